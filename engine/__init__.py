@@ -1,0 +1,1 @@
+"""Everything headless: settings, problems, records, jobs and the training loop."""
