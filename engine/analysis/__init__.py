@@ -1,0 +1,1 @@
+"""What the records say: transitions, funnels, curves and alerts."""

@@ -1,0 +1,1 @@
+"""The workspace: its SQLite schema, writes and queries."""

@@ -1,0 +1,105 @@
+"""Reads runs, with the state that they are really in."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from engine.errors import UserError, nearest
+from engine.store.locks import is_held
+from engine.store.workspace import Workspace
+
+State = Literal["queued", "running", "done", "stopped", "failed", "lost"]
+ACTIVE = ("queued", "running")
+
+_SUMMARY = """
+SELECT runs.id, name, folder, spec, epochs, state, cause, stop_requested, job_id, created_at, runs.ended_at,
+       epoch, phase, done, total, tokens_per_second, seconds_left, pid, waiting_for,
+       (SELECT accuracy FROM checkpoints WHERE run_id = runs.id AND epoch = 0) AS base_accuracy,
+       (SELECT accuracy FROM checkpoints WHERE run_id = runs.id AND accuracy NOTNULL
+        ORDER BY epoch DESC LIMIT 1) AS accuracy,
+       (SELECT count(DISTINCT kind) FROM alerts WHERE run_id = runs.id) AS alert_count
+FROM runs LEFT JOIN jobs ON jobs.id = job_id
+"""
+
+
+@dataclass
+class Run:
+    id: int
+    name: str
+    folder: str
+    spec: str
+    epochs: int
+    state: State
+    cause: str | None
+    stop_requested: bool
+    job_id: int | None
+    created_at: float
+    ended_at: float | None
+    epoch: int | None
+    phase: str | None
+    done: int | None
+    total: int | None
+    tokens_per_second: float | None
+    seconds_left: float | None
+    pid: int | None
+    waiting_for: str | None
+    base_accuracy: float | None
+    accuracy: float | None
+    alert_count: int
+
+    @property
+    def active(self) -> bool:
+        return self.state in ACTIVE
+
+
+def list_runs(workspace: Workspace, where: str = "1", *parameters: Any) -> list[Run]:
+    """Newest first."""
+    cursor = workspace.db.execute(f"{_SUMMARY} WHERE {where} ORDER BY runs.id DESC", parameters)
+    runs = (_as_it_stands(workspace, Run(*row)) for row in cursor.fetchall())
+    return [run for run in runs if run]
+
+
+def find_run(workspace: Workspace, name: str) -> Run:
+    for run in list_runs(workspace, "name = ?", name):
+        return run
+    near = nearest(name, (row["name"] for row in workspace.rows("SELECT name FROM runs")))
+    raise UserError(
+        f"there is no run {name!r} in {workspace.root}" + (f"; the nearest is {near}" if near else "")
+    )
+
+
+def run_by_id(workspace: Workspace, run_id: int) -> Run:
+    for run in list_runs(workspace, "runs.id = ?", run_id):
+        return run
+    raise UserError("the run has been deleted")
+
+
+def stored_settings(workspace: Workspace, run_id: int) -> dict[str, Any]:
+    settings: dict[str, Any] = json.loads(workspace.value("SELECT settings FROM runs WHERE id = ?", run_id))
+    return settings
+
+
+def log_path(workspace: Workspace, run: Run) -> Path:
+    return workspace.root / run.folder / "log.txt"
+
+
+def adapter_path(workspace: Workspace, run: Run, epoch: int) -> Path:
+    return workspace.root / run.folder / f"epoch-{epoch}"
+
+
+def _as_it_stands(workspace: Workspace, run: Run) -> Run | None:
+    if run.active and not is_held(workspace.job_lock(run.job_id or 0)):
+        # The job may have ended properly since the row was read.
+        row = workspace.db.execute(f"{_SUMMARY} WHERE runs.id = ?", [run.id]).fetchone()
+        if row is None:
+            return None
+        job_id, run = run.job_id, Run(*row)
+        if run.active and run.job_id == job_id:
+            run.state, run.cause = "lost", "its processes vanished, as in a kill or a reboot"
+    if run.state != "running":
+        run.pid = run.tokens_per_second = run.seconds_left = None
+    if run.state != "queued":
+        run.waiting_for = None
+    run.stop_requested = bool(run.stop_requested) and run.active
+    return run

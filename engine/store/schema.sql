@@ -1,0 +1,181 @@
+-- Lists are JSON text and times are Unix seconds. SQLite stores NaN as NULL.
+
+CREATE TABLE limits (
+    name TEXT PRIMARY KEY,
+    value INTEGER NOT NULL
+);
+
+CREATE TABLE jobs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    submitted_at REAL NOT NULL,
+    gpus INTEGER NOT NULL,      -- 0 for a CPU slot
+    candidates TEXT NOT NULL,   -- the UUIDs of the cards that it may take
+    waiting_for TEXT,
+    cards TEXT,                 -- those that it took
+    started_at REAL,
+    pid INTEGER,                -- of the worker
+    ended_at REAL,
+    exit_code INTEGER
+);
+
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE,
+    folder TEXT,                -- inside the workspace
+    spec TEXT NOT NULL,         -- the preset or file that it was launched from
+    epochs INTEGER NOT NULL,
+    state TEXT NOT NULL,        -- queued and running hold only while the job's lock is held
+    cause TEXT,
+    stop_requested INTEGER NOT NULL DEFAULT 0,
+    job_id INTEGER REFERENCES jobs (id),
+    created_at REAL NOT NULL,
+    ended_at REAL,
+    epoch INTEGER,              -- from here to seconds_left: progress
+    phase TEXT,
+    done INTEGER,
+    total INTEGER,
+    tokens_per_second REAL,
+    seconds_left REAL,
+    data_fingerprint TEXT NOT NULL,
+    model_revision TEXT,
+    device TEXT,
+    dtype TEXT,
+    sampler TEXT,
+    versions TEXT,
+    settings TEXT NOT NULL      -- resolved: every key has its value
+);
+CREATE INDEX runs_by_job ON runs (job_id);
+CREATE INDEX runs_by_state ON runs (state);
+
+CREATE TABLE problems (
+    id INTEGER PRIMARY KEY,
+    fingerprint TEXT NOT NULL UNIQUE,
+    key TEXT NOT NULL,          -- of question, context and answer: pairs problems across runs
+    answer TEXT NOT NULL,
+    family TEXT NOT NULL,
+    question TEXT NOT NULL,
+    context TEXT NOT NULL,
+    solution TEXT NOT NULL,
+    hint TEXT NOT NULL
+);
+
+-- A problem's place in one run.
+CREATE TABLE items (
+    id INTEGER PRIMARY KEY,
+    run_id INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    split TEXT NOT NULL,
+    name TEXT NOT NULL,
+    problem_id INTEGER NOT NULL REFERENCES problems (id),
+    UNIQUE (run_id, split, name)
+);
+CREATE INDEX items_by_problem ON items (problem_id);
+
+-- Belongs to no run. `key` is a hash of all that made the sequence, and the first one stored wins.
+CREATE TABLE generations (
+    id INTEGER PRIMARY KEY,
+    key TEXT NOT NULL UNIQUE,
+    model_revision TEXT NOT NULL,
+    dtype TEXT NOT NULL,
+    sampler TEXT NOT NULL,
+    adapter TEXT NOT NULL,      -- a hash of its weights, or 'base'
+    seed INTEGER NOT NULL,
+    sampling TEXT NOT NULL,
+    finish TEXT NOT NULL,       -- stop, length (the budget ran out) or context
+    text TEXT NOT NULL,
+    token_ids TEXT NOT NULL,
+    prompt_ids TEXT NOT NULL
+);
+
+-- Which runs have asked for a generation. It is deleted with the last of them.
+CREATE TABLE generation_uses (
+    run_id INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    generation_id INTEGER NOT NULL REFERENCES generations (id),
+    PRIMARY KEY (generation_id, run_id)
+) WITHOUT ROWID;
+
+CREATE TABLE attempts (
+    id INTEGER PRIMARY KEY,
+    item_id INTEGER NOT NULL REFERENCES items (id) ON DELETE CASCADE,
+    checkpoint INTEGER NOT NULL,    -- whose weights answered: epoch 3 trains on attempts by checkpoint 2
+    replicate INTEGER NOT NULL,
+    generation_id INTEGER NOT NULL REFERENCES generations (id),
+    correct INTEGER NOT NULL,
+    finish TEXT NOT NULL,
+    tokens INTEGER NOT NULL,
+    extracted TEXT,
+    answer_start INTEGER NOT NULL,  -- this and steps are offsets into the generation's text
+    steps TEXT NOT NULL,
+    UNIQUE (item_id, checkpoint, replicate)
+);
+CREATE INDEX attempts_by_generation ON attempts (generation_id);
+CREATE INDEX attempts_outcomes ON attempts (item_id, checkpoint, replicate, correct, finish, tokens);
+
+CREATE TABLE diagnoses (
+    attempt_id INTEGER PRIMARY KEY REFERENCES attempts (id) ON DELETE CASCADE,
+    reasoning_id INTEGER REFERENCES generations (id),
+    generation_id INTEGER NOT NULL REFERENCES generations (id),
+    step INTEGER,                   -- k, counted from 1
+    error_type TEXT,
+    dropped TEXT,                   -- why it gets no gradient
+    gives_answer INTEGER NOT NULL,
+    hint TEXT NOT NULL,
+    reply TEXT NOT NULL
+);
+CREATE INDEX diagnoses_by_reasoning ON diagnoses (reasoning_id);
+CREATE INDEX diagnoses_by_generation ON diagnoses (generation_id);
+
+CREATE TABLE windows (
+    attempt_id INTEGER PRIMARY KEY REFERENCES attempts (id) ON DELETE CASCADE,
+    generation_id INTEGER NOT NULL REFERENCES generations (id),
+    step INTEGER NOT NULL,          -- the optimiser step that trained on it
+    cut_tokens INTEGER NOT NULL,
+    cut_offset INTEGER NOT NULL,    -- into the attempt's text
+    prefix_age INTEGER NOT NULL,    -- updates since the prefix was sampled
+    window_age INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    hint TEXT NOT NULL,             -- the one that the teacher got
+    pieces TEXT NOT NULL,           -- from here to teacher_top: one entry per token
+    kl TEXT NOT NULL,
+    student_top TEXT NOT NULL,
+    teacher_top TEXT NOT NULL,
+    teacher_text TEXT NOT NULL,     -- all that the teacher saw before the window
+    teacher_ids TEXT NOT NULL
+);
+CREATE INDEX windows_by_generation ON windows (generation_id);
+
+CREATE TABLE steps (
+    run_id INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    step INTEGER NOT NULL,
+    epoch INTEGER NOT NULL,
+    kl REAL,
+    grad_norm REAL,
+    entropy REAL,
+    window_tokens REAL NOT NULL,    -- mean
+    prefix_age REAL NOT NULL,       -- mean
+    seconds REAL NOT NULL,
+    tokens INTEGER NOT NULL,
+    skipped INTEGER NOT NULL,
+    PRIMARY KEY (run_id, step)
+) WITHOUT ROWID;
+
+CREATE TABLE checkpoints (
+    run_id INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    epoch INTEGER NOT NULL,
+    step INTEGER NOT NULL,
+    adapter TEXT NOT NULL,
+    kl REAL,
+    fixed_kl REAL,                  -- on the same first-epoch windows at every checkpoint
+    accuracy REAL,                  -- this and the rest are NULL until it has been evaluated
+    completion_rate REAL,
+    mean_tokens REAL,
+    dev_accuracy REAL,
+    PRIMARY KEY (run_id, epoch)
+) WITHOUT ROWID;
+
+CREATE TABLE alerts (
+    run_id INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    epoch INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    message TEXT NOT NULL,
+    PRIMARY KEY (run_id, epoch, kind)
+) WITHOUT ROWID;

@@ -1,0 +1,120 @@
+"""A workspace folder and one connection to its database."""
+
+import fcntl
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from sqlite_utils import Database
+
+from engine.errors import UserError
+from engine.store.locks import claim_for_this_host
+
+SCHEMA_VERSION = 1
+_BUSY_SECONDS = 120
+
+
+def workspace_path(chosen: Path | None = None) -> Path:
+    return (chosen or Path(os.environ.get("FINSD_WORKSPACE") or "runs")).expanduser().resolve()
+
+
+class Workspace:
+    """Belongs to the thread that opened it. Without `create`, a missing workspace reads as empty."""
+
+    def __init__(self, root: Path, create: bool = True) -> None:
+        self.root = root
+        self.exists = create or (root / "finsd.db").exists()
+        self._host_lock = None
+        try:
+            if self.exists:
+                (root / ".jobs").mkdir(parents=True, exist_ok=True)
+                self._host_lock = claim_for_this_host(root / ".host")
+            target = root / "finsd.db" if self.exists else ":memory:"
+            connection = sqlite3.connect(target, timeout=_BUSY_SECONDS, isolation_level=None)
+            self.db = Database(connection, execute_plugins=False)
+            self._prepare()
+        except (OSError, sqlite3.Error, UserError) as error:
+            self._leave()
+            raise UserError(f"cannot open the workspace {root}: {error}") from error
+
+    def _prepare(self) -> None:
+        version = self.value("PRAGMA user_version")
+        if version > SCHEMA_VERSION:
+            raise UserError(
+                f"it has format {version} and this finsd reads up to {SCHEMA_VERSION}; upgrade finsd"
+            )
+        if version == 0:
+            with self._first_opener():
+                if self.value("PRAGMA user_version") == 0:
+                    schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
+                    self.db.enable_wal()
+                    self.db.executescript(f"BEGIN; {schema} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;")
+        self.db.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL;")
+
+    @contextmanager
+    def _first_opener(self) -> Iterator[None]:
+        """Switching to WAL ignores the busy timeout, so simultaneous first launches take turns."""
+        with (self.root / ".jobs" / "setup.lock" if self.exists else Path(os.devnull)).open("w") as file:
+            if self.exists:
+                fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Takes the write lock first: a transaction that began by reading cannot wait for it."""
+        if self.db.conn.in_transaction:
+            yield
+            return
+        with self.db.conn:
+            self.db.execute("BEGIN IMMEDIATE")
+            yield
+
+    def rows(self, sql: str, *parameters: Any) -> list[dict[str, Any]]:
+        return list(self.db.query(sql, parameters))
+
+    def value(self, sql: str, *parameters: Any) -> Any:
+        row = self.db.execute(sql, parameters).fetchone()
+        return row[0] if row else None
+
+    def insert(self, table: str, row: Mapping[str, Any], on_conflict: str = "ABORT") -> int:
+        sql = f"INSERT OR {on_conflict} INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+        return self.db.execute(sql, _cells(row.values())).lastrowid or 0
+
+    def update(self, table: str, where: Mapping[str, Any], **values: Any) -> None:
+        assignments, conditions = (
+            ", ".join(f"{c} = ?" for c in values),
+            " AND ".join(f"{c} = ?" for c in where),
+        )
+        cells = _cells([*values.values(), *where.values()])
+        self.db.execute(f"UPDATE {table} SET {assignments} WHERE {conditions}", cells)
+
+    def job_lock(self, job_id: int) -> Path:
+        return self.root / ".jobs" / f"{job_id}.lock"
+
+    def close(self) -> None:
+        self.db.close()
+        self._leave()
+
+    def _leave(self) -> None:
+        if self._host_lock is not None:
+            os.close(self._host_lock)
+            self._host_lock = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _cells(values: Iterable[Any]) -> list[Any]:
+    return [
+        json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+        if isinstance(value, list | tuple | dict)
+        else value
+        for value in values
+    ]
