@@ -1,0 +1,1 @@
+"""finsd beside its peers: `python -m benchmarks NAME`."""

@@ -1,0 +1,1 @@
+"""The queue, GPU leases and detached workers."""

@@ -1,0 +1,1 @@
+"""The Fin-SD loop, a short file a stage."""

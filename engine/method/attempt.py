@@ -1,0 +1,73 @@
+"""Attempt: the student answers problems, and each answer is graded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from engine.method.context import RunContext, Stage
+from engine.method.steps import Span, split_steps
+from engine.problems.grading import grade
+from engine.spec.templates import fill
+from engine.store.generations import Generation, Request, Sampling, Tokens
+from engine.store.items import Item
+
+
+@dataclass(frozen=True)
+class Attempt:
+    id: int
+    item: Item
+    prompt: Tokens
+    generation: Generation
+    steps: list[Span]
+    correct: bool
+    sampled_at: int
+    """How many updates the student had had."""
+
+
+def attempt(run: RunContext) -> Stage[list[Attempt]]:
+    items = run.items["train"]
+    run.progress.begin(run.epoch, "attempting", len(items))
+    return (yield from answer(run, run.epoch - 1, [(item, 0, run.seed("attempt", item)) for item in items]))
+
+
+def student_message(run: RunContext, item: Item) -> str:
+    return fill(run.settings.prompts.attempt, problem=item.problem.statement)
+
+
+def answer(run: RunContext, checkpoint: int, asked: Sequence[tuple[Item, int, int]]) -> Stage[list[Attempt]]:
+    """Answers, grades and records each (item, replicate, seed)."""
+    chat, sampler = run.base.chat, run.settings.sampler
+    sampling = Sampling(
+        run.settings.eval.max_tokens, chat.stop_ids, sampler.temperature, sampler.top_p, sampler.top_k
+    )
+    requests = [
+        Request(run.student.policy, chat.prompt(student_message(run, item)), sampling, seed)
+        for item, _, seed in asked
+    ]
+    generations = yield requests
+    rows: list[dict[str, Any]] = []
+    for (item, replicate, _), generation in zip(asked, generations, strict=True):
+        text = generation.text
+        parts = chat.format.split(text)
+        verdict = grade(text[parts.answer_start :], item.problem.answer)
+        reasoning_steps = split_steps(text, *parts.reasoning) if parts.reasoning else []
+        rows.append(
+            {
+                "item_id": item.id,
+                "checkpoint": checkpoint,
+                "replicate": replicate,
+                "generation_id": generation.id,
+                "correct": verdict.correct and generation.finish == "stop",
+                "finish": generation.finish,
+                "tokens": len(generation.tokens),
+                "extracted": verdict.extracted if generation.finish == "stop" else None,
+                "answer_start": parts.answer_start,
+                "steps": reasoning_steps or split_steps(text, parts.answer_start, len(text)),
+            }
+        )
+    return [
+        Attempt(id, item, request.prompt, generation, row["steps"], row["correct"], run.student.updates)
+        for id, row, (item, _, _), request, generation in zip(
+            run.recorder.attempts(rows), rows, asked, requests, generations, strict=True
+        )
+    ]

@@ -1,0 +1,50 @@
+"""The wording of a critique: what is asked, how the reply must open, and how it is read."""
+
+import re
+from dataclasses import dataclass
+
+from engine.problems.problem import Problem
+from engine.spec.settings import PromptSettings
+from engine.spec.templates import fill
+
+ERROR_TYPES = ("conceptual", "arithmetic")
+_REPLY = re.compile(r"\s*Step: (\d+|none)\nType: (\w+)\nHint:\s*(.*)")
+
+
+@dataclass(frozen=True)
+class Critique:
+    step: int | None
+    """The first wrong step, counted from 1."""
+    error_type: str | None
+    hint: str
+
+
+def question(prompts: PromptSettings, problem: Problem, steps: list[str], finished: bool) -> str:
+    return fill(
+        prompts.locate,
+        problem=problem.statement,
+        steps="\n".join(f"Step {number}: {step}" for number, step in enumerate(steps, 1)),
+        answer=problem.answer,
+        cut_off="" if finished else prompts.cut_off,
+    )
+
+
+def opening(step: int | None, error_type: str | None) -> str:
+    return f"Step: {step or 'none'}\nType: {error_type or 'none'}\nHint:"
+
+
+def openings(step_count: int) -> list[str]:
+    """Every way a reply may begin. The sampler allows no other, so any model's reply parses."""
+    located = [opening(step, kind) for step in range(1, step_count + 1) for kind in ERROR_TYPES]
+    return [*located, opening(None, None)]
+
+
+def parse(reply: str) -> Critique | None:
+    """The hint is one line: weak models go on to solve the problem after it."""
+    match = _REPLY.match(reply)
+    if match is None:
+        return None
+    step, error_type, hint = match.groups()
+    if step == "none":
+        return Critique(None, None, hint.strip())
+    return Critique(int(step), error_type, hint.strip())

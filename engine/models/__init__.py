@@ -1,0 +1,1 @@
+"""Chat formats, the student and its sampler."""

@@ -1,0 +1,1 @@
+"""The training process: one base model, and the runs of one job."""

@@ -1,0 +1,140 @@
+"""Serves the requests of a job's runs together. A stop or an error in one run leaves the others going."""
+
+import time
+import traceback
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from engine.jobs.failures import explain
+from engine.method.context import Stage
+from engine.models.base import BaseModel
+from engine.models.sampler import SAMPLER, Sampled, Tick, sample
+from engine.store.generations import (
+    Generation,
+    Maker,
+    Request,
+    find_generation,
+    generation_key,
+    store_generation,
+)
+from engine.store.progress import Progress
+from engine.store.recorder import Recorder
+from engine.store.runs import State
+from engine.store.workspace import Workspace
+
+_STORE_EVERY_SECONDS = 0.25
+
+
+@dataclass(eq=False)
+class Guest:
+    recorder: Recorder
+    progress: Progress
+    stage: Stage[None] = field(init=False)
+    ended: bool = False
+
+    def resume(self, generations: list[Generation] | None) -> list[Request]:
+        """Runs the loop up to its next batch of requests."""
+        try:
+            return next(self.stage) if generations is None else self.stage.send(generations)
+        except StopIteration:
+            self.end("done")
+        except Exception as error:
+            self.fail(error)
+        return []
+
+    def fail(self, error: Exception) -> None:
+        self.end("failed", explain(error, self.progress.phase), "".join(traceback.format_exception(error)))
+
+    def end(self, state: State, cause: str | None = None, details: str = "") -> None:
+        self.ended = True
+        self.recorder.end(state, cause, details)
+
+
+class Host:
+    def __init__(self, workspace: Workspace, base: BaseModel, guests: list[Guest], batch_tokens: int) -> None:
+        self._workspace, self._base, self._guests, self._batch_tokens = workspace, base, guests, batch_tokens
+        self._maker = Maker(base.revision, base.dtype, base.context, SAMPLER)
+
+    def serve_all(self) -> None:
+        asked = {guest: guest.resume(None) for guest in self._guests}
+        while asked := {guest: requests for guest, requests in asked.items() if not guest.ended}:
+            answers = self._serve(asked)
+            asked = {guest: guest.resume(answers[guest]) for guest in answers if not guest.ended}
+
+    def _serve(self, asked: dict[Guest, list[Request]]) -> dict[Guest, list[Generation]]:
+        try:
+            return self._answer(asked)
+        except Exception as error:
+            if len(asked) == 1:
+                next(iter(asked)).fail(error)
+                return {}
+        # Served one at a time, only the runs that the error belongs to meet it again.
+        alone = [self._serve({guest: requests}) for guest, requests in asked.items() if not guest.ended]
+        return {guest: generations for answers in alone for guest, generations in answers.items()}
+
+    def _answer(self, asked: dict[Guest, list[Request]]) -> dict[Guest, list[Generation]]:
+        keys = {
+            request: generation_key(self._maker, request) for batch in asked.values() for request in batch
+        }
+        known, waiting = self._look_up(
+            {guest: [keys[r] for r in requests] for guest, requests in asked.items()}
+        )
+        distinct = list({key: request for request, key in keys.items() if key in waiting}.values())
+
+        def wanted(request: Request) -> bool:
+            return not all(guest.ended for guest in waiting[keys[request]])
+
+        for tick in _gathered(sample(self._base, distinct, self._batch_tokens, wanted)):
+            with self._workspace.writing():
+                made = {keys[r.request]: self._store(keys[r.request], r) for r in tick.finished}
+                for guest in (guest for guest in asked if not guest.ended):
+                    its = [made[key] for key in made for waiter in waiting[key] if waiter is guest]
+                    guest.recorder.use(its)
+                    guest.progress.advance(len(its), tokens=tick.new_tokens)
+            known |= made
+            self._obey_stops()
+        return {
+            guest: [known[keys[r]] for r in requests] for guest, requests in asked.items() if not guest.ended
+        }
+
+    def _look_up(self, asked: dict[Guest, list[str]]) -> tuple[dict[str, Generation], dict[str, list[Guest]]]:
+        """The generations that are stored already, and who waits for each of the others."""
+        known, waiting = {}, defaultdict(list)
+        with self._workspace.writing():
+            for guest, keys in asked.items():
+                for key in keys:
+                    if found := find_generation(self._workspace, key):
+                        known[key] = found
+                    else:
+                        waiting[key].append(guest)
+                reused = [known[key] for key in keys if key in known]
+                guest.recorder.use(reused)
+                guest.progress.advance(0, reused=len(reused))
+        return known, waiting
+
+    def _store(self, key: str, result: Sampled) -> Generation:
+        text = "".join(
+            self._base.chat.pieces(result.tokens[:-1] if result.finish == "stop" else result.tokens)
+        )
+        return store_generation(
+            self._workspace, key, self._maker, result.request, result.tokens, text, result.finish
+        )
+
+    def _obey_stops(self) -> None:
+        for guest in self._guests:
+            sql = "SELECT stop_requested FROM runs WHERE id = ?"
+            if not guest.ended and self._workspace.value(sql, guest.recorder.run.id):
+                guest.end("stopped")
+
+
+def _gathered(ticks: Iterable[Tick]) -> Iterator[Tick]:
+    """Merges ticks, so that the database is written a few times a second and not at each token."""
+    tokens, finished, since = 0, [], time.monotonic()
+    for tick in ticks:
+        tokens += tick.new_tokens
+        finished += tick.finished
+        if time.monotonic() - since >= _STORE_EVERY_SECONDS:
+            yield Tick(tokens, finished)
+            tokens, finished, since = 0, [], time.monotonic()
+    yield Tick(tokens, finished)

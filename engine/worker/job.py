@@ -1,0 +1,79 @@
+"""Loads a job's base model and sets its runs going."""
+
+import logging
+from importlib.metadata import version
+from pathlib import Path
+
+import transformers
+
+from engine.errors import UserError
+from engine.method.context import RunContext, Stage
+from engine.method.loop import fin_sd
+from engine.models.base import BaseModel
+from engine.models.sampler import SAMPLER
+from engine.models.student import Student
+from engine.spec.settings import Settings
+from engine.store.items import read_items
+from engine.store.progress import Progress
+from engine.store.recorder import Recorder
+from engine.store.runs import list_runs, stored_settings
+from engine.store.workspace import Workspace
+from engine.worker.hosting import Guest, Host
+
+
+class _ToRunLogs(logging.Handler):
+    def __init__(self, guests: list[Guest]) -> None:
+        super().__init__(logging.WARNING)
+        self._guests = guests
+
+    def emit(self, record: logging.LogRecord) -> None:
+        for guest in self._guests:
+            if not guest.ended:
+                guest.recorder.log(record.getMessage())
+
+
+def run_job(root: Path, job_id: int) -> None:
+    with Workspace(root) as workspace:
+        runs = [run for run in reversed(list_runs(workspace, "job_id = ?", job_id)) if run.active]
+        recorders = [Recorder(workspace, run) for run in runs]
+        guests = [Guest(recorder, Progress(recorder)) for recorder in recorders]
+        if not guests:
+            return
+        transformers.logging.disable_progress_bar()
+        transformers.logging.enable_propagation()
+        logging.captureWarnings(True)
+        logging.getLogger().addHandler(_ToRunLogs(guests))
+        try:
+            settings = [Settings.model_validate(stored_settings(workspace, run.id)) for run in runs]
+            began_with = workspace.value("SELECT model_revision FROM runs WHERE id = ?", runs[0].id)
+            pinned = {"revision": began_with} if began_with and ":" not in began_with else {}
+            base = BaseModel(settings[0].model.model_copy(update=pinned))
+        except Exception as error:
+            for guest in guests:
+                guest.fail(error)
+            return
+        for guest, its_settings in zip(guests, settings, strict=True):
+            guest.stage = _train(base, guest, its_settings)
+        Host(workspace, base, guests, min(s.sampler.batch_tokens for s in settings)).serve_all()
+
+
+def _train(base: BaseModel, guest: Guest, settings: Settings) -> Stage[None]:
+    recorder = guest.recorder
+    workspace, run = recorder.workspace, recorder.run
+    if workspace.value("SELECT model_revision FROM runs WHERE id = ?", run.id) not in (None, base.revision):
+        raise UserError(
+            f"{settings.model.name} has changed since the run began; restore it or start a new run"
+        )
+    versions = {name: version(name) for name in ("finsd", "torch", "transformers", "peft")}
+    recorder.set(
+        model_revision=base.revision, device=base.device, dtype=base.dtype, sampler=SAMPLER, versions=versions
+    )
+    recorder.log(
+        f"loaded {settings.model.name} ({base.revision}) on {base.device} in {base.dtype}; sampler {SAMPLER}"
+    )
+    items = {
+        split: read_items(workspace, "run_id = ? AND split = ?", run.id, split)
+        for split in ("train", "dev", "eval")
+    }
+    student = Student(base, f"run{run.id}", settings)
+    yield from fin_sd(RunContext(settings, base, student, items, recorder, guest.progress))

@@ -1,0 +1,52 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from engine.method import critique
+from engine.method.cut import tokens_before
+from engine.method.steps import split_steps
+
+LONG = "We take the 2.5% rate, i.e. the one quoted by the U.S. desk, and apply it to the whole of the balance"
+TRACES = st.text(st.sampled_from([*"ab. :\n\n#*1é€漢。🙂", "\r"]), max_size=300)
+
+
+def steps_of(text):
+    return [text[start:end] for start, end in split_steps(text, 0, len(text))]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["One. Two.", "Three."],
+        ["### Step 1\nAdd them.", "**Then**\nHalve it."],
+        ["The value is:\n\\[\nx = 1\n\\]", "So it holds."],
+    ],
+)
+def test_a_line_is_a_step_with_whatever_leads_into_it(steps):
+    assert steps_of("\n\n".join(steps)) == steps
+
+
+def test_a_long_line_is_split_into_sentences():
+    assert steps_of(f"1. {LONG}. But is it? {LONG}.") == [f"1. {LONG}.", "But is it?", f"{LONG}."]
+
+
+@given(TRACES)
+def test_steps_are_in_order_and_lose_only_white_space(text):
+    assert "".join("".join(steps_of(text)).split()) == "".join(text.split())
+
+
+@given(text=TRACES)
+def test_a_cut_is_the_longest_whole_prefix_before_its_step(practice, text):
+    chat = practice.chat
+    tokens = chat.encode(text)
+    for start, _ in split_steps(text, 0, len(text)):
+        count = tokens_before(chat.pieces(tokens), start)
+        assert text[:start].startswith(chat.decode(tokens[:count]))
+        assert not text[:start].startswith(chat.decode(tokens[: count + 1]))
+
+
+@given(st.sampled_from(critique.openings(15)), st.text())
+def test_whatever_follows_an_opening_parses(opening, rest):
+    found = critique.parse(opening + rest)
+    assert critique.opening(found.step, found.error_type) == opening
+    assert "\n" not in found.hint

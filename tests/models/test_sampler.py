@@ -1,0 +1,106 @@
+import random
+import shutil
+from dataclasses import replace
+
+import pytest
+import torch
+from transformers import GenerationConfig
+
+from engine.method import critique
+from engine.models.base import PRACTICE_FOLDER, BaseModel
+from engine.models.drawing import draw
+from engine.models.sampler import sample
+from engine.problems.generator import generate
+from engine.spec.settings import ModelSettings
+from engine.store.generations import BASE, Request, Sampling
+
+PLAIN = Sampling(max_tokens=12, stop_ids=(0,), temperature=1.0)
+
+
+@pytest.fixture(scope="module")
+def tiny(tiny_folder):
+    return BaseModel(ModelSettings(name=str(tiny_folder), device="cpu"))
+
+
+def sampled(base, requests, batch_tokens=65536):
+    found = {
+        result.request: result for tick in sample(base, requests, batch_tokens) for result in tick.finished
+    }
+    return [found[request] for request in requests]
+
+
+def slow_sample(model, request):
+    """No batch, no padding and no cache."""
+    rng, tokens = random.Random(request.seed), []
+    while len(tokens) < request.sampling.max_tokens and not set(tokens) & set(request.sampling.stop_ids):
+        logits = model(input_ids=torch.tensor([[*request.prompt, *tokens]])).logits[0, -1]
+        tokens.append(int((logits.double().softmax(-1).cumsum(-1) <= rng.random()).sum()))
+    return tuple(tokens)
+
+
+def test_a_batch_gives_each_sequence_what_it_would_get_alone(tiny):
+    rng = random.Random(0)
+    requests = [
+        Request(BASE, tuple(rng.choices(range(3, 900), k=length)), replace(PLAIN, max_tokens=budget), seed)
+        for seed, (length, budget) in enumerate([(1, 5), (14, 12), (21, 3), (25, 12), (400, 6), (600, 9)])
+    ]
+    alone = [slow_sample(tiny.model, request) for request in requests]
+    for batch_tokens in (65536, 64):
+        assert [result.tokens for result in sampled(tiny, requests, batch_tokens)] == alone
+
+
+def test_the_worked_draw_visits_b():
+    logits = torch.tensor([[0.75, 0.25]] * 4).log()
+    uniforms = torch.tensor([0.8, 0.0, 0.7499, 0.7501], dtype=torch.float64)
+    assert draw(logits, uniforms, PLAIN).tolist() == [1, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("limit", "reached"), [({}, 200), ({"top_k": 3}, 3), ({"top_p": 0.02}, 3), ({"temperature": 0}, 1)]
+)
+def test_only_the_settings_truncate_the_distribution(limit, reached):
+    logits = torch.linspace(0, -1, 200).expand(4000, -1)
+    uniforms = torch.linspace(0, 0.9999, 4000, dtype=torch.float64)
+    assert set(draw(logits, uniforms, replace(PLAIN, **limit)).tolist()) == set(range(reached))
+
+
+def test_any_token_of_the_models_stop_set_ends_an_answer(tmp_path, practice):
+    [newline] = practice.chat.encode("\n")
+    folder = shutil.copytree(PRACTICE_FOLDER, tmp_path / "model")
+    GenerationConfig(eos_token_id=[newline]).save_pretrained(folder)
+    base = BaseModel(ModelSettings(name=str(folder), device="cpu"))
+    assert set(base.chat.stop_ids) == {newline, *practice.chat.stop_ids}
+    prompt = base.chat.prompt(generate("eval")[0].question)
+    [result] = sampled(base, [Request(BASE, prompt, Sampling(100, base.chat.stop_ids, 1.0), 0)])
+    assert (result.finish, result.tokens.index(newline)) == ("stop", len(result.tokens) - 1)
+
+
+def test_running_out_of_context_is_not_running_out_of_budget(tiny):
+    lengths = (tiny.context + 1, tiny.context, tiny.context - 3, 5)
+    results = sampled(
+        tiny, [Request(BASE, (5,) * length, replace(PLAIN, stop_ids=()), 0) for length in lengths]
+    )
+    assert [(r.finish, len(r.tokens)) for r in results] == [
+        ("context", 0),
+        ("context", 0),
+        ("context", 3),
+        ("length", 12),
+    ]
+
+
+def test_even_a_random_models_critique_parses(tiny):
+    openings = tuple(map(tiny.chat.encode, critique.openings(12)))
+    sampling = replace(PLAIN, max_tokens=30)
+    results = sampled(tiny, [Request(BASE, (5, 6, 7), sampling, seed, openings) for seed in range(40)])
+    critiques = [critique.parse(tiny.chat.decode(result.tokens)) for result in results]
+    assert {found.step for found in critiques} <= {None, *range(1, 13)}
+    assert len({found.step for found in critiques}) > 3
+
+
+def test_a_withdrawn_request_leaves_and_the_others_finish(tiny):
+    requests = [Request(BASE, (5, 6), replace(PLAIN, stop_ids=()), seed) for seed in range(2)]
+    withdrawn, finished = set(), []
+    for tick in sample(tiny, requests, 65536, lambda request: request not in withdrawn):
+        finished += tick.finished
+        withdrawn.update(requests[:1] if tick.new_tokens else ())
+    assert [result.tokens for result in finished] == [slow_sample(tiny.model, requests[1])]
