@@ -1,0 +1,3 @@
+from finsd_tui.cli import main
+
+main()

@@ -1,0 +1,71 @@
+"""Small questions, asked over a page."""
+
+from collections.abc import Callable
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+from textual.widgets import Footer, Input
+
+from engine.errors import UserError
+from finsd_tui.views.text import literal
+from finsd_tui.widgets.lines import Lines
+
+
+class Dialog(ModalScreen[None]):
+    """Stays open, showing the cause, when what it was to do is refused."""
+
+    BINDINGS = [Binding("escape", "dismiss", "Cancel")]
+
+    def __init__(self, question: str) -> None:
+        super().__init__()
+        self._question = Lines(literal(question), wrap=True)
+        self._fault = Lines(wrap=True)
+
+    def body(self) -> ComposeResult:
+        yield from ()
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog"):
+            yield self._question
+            yield from self.body()
+            yield self._fault
+        yield Footer(compact=True, show_command_palette=False)
+
+    def finish(self, act: Callable[[], object]) -> None:
+        try:
+            act()
+        except UserError as error:
+            self._fault.show(literal(f"✗ {error}", "red"))
+        else:
+            self.dismiss()
+
+
+class Confirm(Dialog):
+    BINDINGS = [Binding("y", "agree", "Yes"), Binding("n", "dismiss", "No")]
+
+    def __init__(self, question: str, act: Callable[[], object]) -> None:
+        super().__init__(question)
+        self._act = act
+
+    def body(self) -> ComposeResult:
+        yield Lines(Text("y yes   n no", "dim"))
+
+    def action_agree(self) -> None:
+        self.finish(self._act)
+
+
+class Ask(Dialog):
+    def __init__(self, question: str, value: str, act: Callable[[str], object]) -> None:
+        super().__init__(question)
+        self._value, self._act = value, act
+
+    def body(self) -> ComposeResult:
+        field = Input(literal(self._value).plain, compact=True)
+        field.cursor_blink = False
+        yield field
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.finish(lambda: self._act(event.value))

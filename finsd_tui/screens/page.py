@@ -1,0 +1,103 @@
+"""What every full screen has: the top bar, a search line, the footer, and records that stay current."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.screen import Screen
+from textual.widgets import Footer, Input
+
+from engine.store.workspace import Workspace
+from finsd_tui.widgets.top_bar import TopBar
+
+if TYPE_CHECKING:
+    from finsd_tui.app import FinsdApp
+
+
+class Page(Screen[None]):
+    app: "FinsdApp"
+    FIND_HINT: ClassVar[str] = "search"
+    BINDINGS = [
+        Binding("slash", "find", "Find", tooltip="Filter the list, or search the text"),
+        Binding("escape", "back", "Back", show=False, tooltip="Clear the search, or go back"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.finding = ""
+        self._bar = TopBar()
+        self._find: Input | None = None
+        self._composed = False
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.app.workspace
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def reload(self) -> None:
+        """Reads the records again."""
+
+    def find(self) -> None:
+        """The search line has changed."""
+        self.reload()
+
+    def compose(self) -> ComposeResult:
+        yield self._bar
+        yield from self.body()
+        yield Footer(compact=True, show_command_palette=False)
+
+    def update(self) -> None:
+        if self._composed:
+            self.update_bar()
+            with self.app.reporting():
+                self.reload()
+
+    def update_bar(self) -> None:
+        self._bar.show_for(self.app.current_mode, self.app.cards)
+
+    def on_mount(self) -> None:
+        self._composed = True
+
+    def on_screen_resume(self) -> None:
+        self.update()
+
+    def on_resize(self) -> None:
+        self.update()
+
+    async def action_find(self) -> None:
+        if self._find is None:
+            self._find = Input(placeholder=self.FIND_HINT, compact=True, id="find")
+            self._find.cursor_blink = False
+            await self.mount(self._find, before=self.query_one(Footer))
+        self._find.display = True
+        self.set_focus(self._find)
+
+    def action_back(self) -> None:
+        if self._find and self._find.display:
+            self._find.value, self._find.display = "", False
+            self.focus_body()
+        else:
+            self.leave()
+
+    def leave(self) -> None:
+        if len(self.app.screen_stack) > 1:
+            self.app.pop_screen()
+        else:
+            self.app.action_open_page("runs")
+
+    def focus_body(self) -> None:
+        self.set_focus(self.query(self.AUTO_FOCUS or "*").first())
+
+    @on(Input.Changed, "#find")
+    def _find_changed(self, event: Input.Changed) -> None:
+        self.finding = event.value.strip()
+        with self.app.reporting():
+            self.find()
+
+    @on(Input.Submitted, "#find")
+    def _find_submitted(self, event: Input.Submitted) -> None:
+        event.input.display = bool(self.finding)
+        self.focus_body()

@@ -1,0 +1,1 @@
+"""Records as styled text. The commands print these, and the app shows them."""

@@ -1,0 +1,108 @@
+"""One attempt at one item, with its diagnosis and its window."""
+
+import json
+from collections.abc import Sequence
+from itertools import groupby
+
+from rich.text import Text
+
+from engine.analysis.item import Attempt, Diagnosis, Origin, Outcome, Window
+from engine.problems.problem import Problem
+from finsd_tui.views.blocks import Block, Heading, Paragraph, labelled
+from finsd_tui.views.lens import shaded_window
+from finsd_tui.views.matrix import outcome_mark
+from finsd_tui.views.numbers import checkpoint_name, counted, short
+from finsd_tui.views.text import literal
+
+_UNFINISHED = {
+    "length": "unfinished: the token budget ran out",
+    "context": "unfinished: it did not fit the context",
+}
+_DROPPED = {
+    "arithmetic": "an arithmetic slip gets no gradient",
+    "unlocated": "no wrong step was found",
+    "no hint": "there was no hint to give",
+    "context": "the critique or the teacher's prompt did not fit the context",
+}
+
+
+def attempt_strip(outcomes: Sequence[Outcome], chosen: int | None) -> Text:
+    """Every attempt's mark under its checkpoint, with the chosen one in brackets."""
+    strip = Text()
+    for checkpoint, group in groupby(outcomes, lambda outcome: outcome.checkpoint):
+        strip.append(f"{checkpoint_name(checkpoint)} ", "dim")
+        for outcome in group:
+            mark, colour = outcome_mark(outcome.correct, outcome.finish == "stop")
+            strip.append(*((f"[{mark}]", f"bold {colour}") if outcome.id == chosen else (mark, colour)))
+        strip.append("  ")
+    return strip
+
+
+def verdict(attempt: Attempt) -> Text:
+    mark, colour = outcome_mark(attempt.correct, attempt.finish == "stop")
+    return literal(
+        f"{mark} {_UNFINISHED.get(attempt.finish) or attempt.extracted or 'no answer found'}", colour
+    )
+
+
+def problem_blocks(problem: Problem) -> list[Block]:
+    context: list[Block] = [labelled("Context", problem.context)] if problem.context else []
+    return [labelled("Question", problem.question), *context, labelled("Truth", json.dumps(problem.answer))]
+
+
+def attempt_blocks(attempt: Attempt) -> list[Block]:
+    blocks: list[Block] = [labelled("Answer", verdict(attempt))]
+    if attempt.diagnosis:
+        blocks += _diagnosis_blocks(attempt.diagnosis, attempt.window)
+    name = f"{checkpoint_name(attempt.checkpoint)}, replicate {attempt.replicate + 1}"
+    blocks.append(
+        Heading(f"Trace by {name}" + f": {counted(attempt.tokens, 'token')}" * bool(attempt.tokens))
+    )
+    wrong = attempt.diagnosis and attempt.diagnosis.step
+    for number, step in enumerate(attempt.step_texts, 1):
+        label = Text(f"✗ {number:>3}  ", "bold red") if number == wrong else Text(f"{number:>5}  ", "dim")
+        blocks.append(Paragraph(literal(step, "red" if number == wrong else ""), label))
+    if attempt.final_answer:
+        blocks += [Heading("After the reasoning"), Paragraph(literal(attempt.final_answer))]
+    if window := attempt.window:
+        peak = f"peak {short(window.kl[window.peak])} at {window.pieces[window.peak].strip()!r}"
+        blocks += [Heading(f"Window, shaded by KL: {peak}"), Paragraph(shaded_window(window))]
+        blocks += [Heading("What the teacher saw before the window"), Paragraph(literal(window.teacher_text))]
+    if attempt.diagnosis:
+        blocks += [Heading("The writer's reply"), Paragraph(literal(attempt.diagnosis.reply))]
+    return [*blocks, Heading("Who sampled what"), *_provenance(attempt)]
+
+
+def _diagnosis_blocks(diagnosis: Diagnosis, window: Window | None) -> list[Block]:
+    found = f"step {diagnosis.step}, {diagnosis.error_type}" if diagnosis.step else "none located"
+    hint = Text.assemble(
+        literal(diagnosis.hint, "cyan"), ("  ! gives the answer away" * diagnosis.gives_answer, "yellow")
+    )
+    blocks: list[Block] = [labelled("Error", found), labelled("Hint", hint)]
+    if diagnosis.dropped:
+        blocks.append(labelled("Dropped", _DROPPED[diagnosis.dropped]))
+    if window:
+        if window.hint != diagnosis.hint:
+            blocks.append(
+                labelled("Teacher", literal(window.hint or "got no hint", "cyan" if window.hint else ""))
+            )
+        depth = f"cut after {counted(window.cut_tokens, 'token')}, {window.depth:.0%} of the trace"
+        blocks.append(labelled("Trained", f"in optimiser step {window.step}; {depth}"))
+    return blocks
+
+
+def _provenance(attempt: Attempt) -> list[Block]:
+    window = attempt.window
+    age = f"; {counted(window.prefix_age, 'update')} old when trained on" if window else ""
+    blocks: list[Block] = [labelled("Trace", _origin(attempt.origin) + age)]
+    if attempt.diagnosis:
+        blocks.append(labelled("Critique", _origin(attempt.diagnosis.origin)))
+    if window:
+        policy = "on-policy" if window.on_policy else "off-policy"
+        blocks.append(labelled("Window", f"{_origin(window.origin)}; {policy}"))
+    return blocks
+
+
+def _origin(origin: Origin) -> str:
+    weights = "the base model" if origin.adapter == "base" else f"adapter {origin.adapter[:8]}"
+    return f"{weights}, temperature {origin.sampling['temperature']}, seed {origin.seed}"

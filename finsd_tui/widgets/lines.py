@@ -1,0 +1,38 @@
+"""A few lines of styled text that repaint only when they change."""
+
+from rich.text import Text
+from textual.geometry import Size
+from textual.strip import Strip
+from textual.widget import Widget
+
+from finsd_tui.views.blocks import Paragraph
+from finsd_tui.views.text import cell
+from finsd_tui.widgets.strips import to_strip
+
+
+class Lines(Widget):
+    def __init__(self, *texts: Text, wrap: bool = False, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._texts, self._wrap = texts, wrap
+        self._laid_out: tuple[int, list[Text]] = (-1, [])
+
+    def show(self, *texts: Text) -> None:
+        if texts != self._texts:
+            height = len(self._lines(self.size.width))
+            self._texts, self._laid_out = texts, (-1, [])
+            self.refresh(layout=height != len(self._lines(self.size.width)) or not self.size.width)
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(self._lines(width))
+
+    def render_line(self, y: int) -> Strip:
+        lines = self._lines(self.size.width)
+        return to_strip(self, lines[y] if y < len(lines) else Text())
+
+    def _lines(self, width: int) -> list[Text]:
+        if self._laid_out[0] != width:
+            wrapped = (
+                Paragraph(text).lines(width) if self._wrap else [cell(text, width)] for text in self._texts
+            )
+            self._laid_out = width, [line for lines in wrapped for line in lines]
+        return self._laid_out[1]
