@@ -4,6 +4,9 @@ The generator knows each problem's right rule and every sum can be checked, so t
 """
 
 import re
+import subprocess
+import sys
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -39,3 +42,21 @@ def located(root: Path, run_id: int) -> dict[str, tuple[int, int]]:
                     seen[kind] += 1
                     found[kind] += truth == (attempt.diagnosis.step, attempt.diagnosis.error_type)
     return {kind: (found[kind], seen[kind]) for kind in seen}
+
+
+def measure(size: int, seed: int) -> dict[str, dict[str, float]]:
+    """`size` is how many training problems the base model attempts."""
+    settings = (
+        "epochs=1",
+        f"seed={seed}",
+        f"data.train_limit={size}",
+        "data.eval_limit=1",
+        "window.tokens=1",
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "finsd_tui", "run", "practice", "--workspace", folder, "--wait"]
+        subprocess.run(
+            [*command, *(f"--set={each}" for each in settings)], check=True, stdout=subprocess.DEVNULL
+        )
+        counts = located(Path(folder), 1)
+    return {kind: {"found": found, "of": seen} for kind, (found, seen) in counts.items()}

@@ -18,6 +18,7 @@ from engine.store.runs import Run, list_runs
 from engine.store.workspace import Workspace
 from finsd_tui.screens.help import HelpScreen, own_bindings
 from finsd_tui.screens.page import Page
+from finsd_tui.views.palette import DARK, LIGHT
 from finsd_tui.views.text import literal
 from finsd_tui.widgets.top_bar import PAGES
 
@@ -51,6 +52,7 @@ class FinsdApp(App[None]):
     def __init__(self, root: Path) -> None:
         super().__init__()
         self.animation_level = "none"
+        self.ansi_theme_dark, self.ansi_theme_light = DARK, LIGHT
         self.workspace = Workspace(root, create=False)
         self.run_id: int | None = None
         self.overlaid: list[int] = []

@@ -18,6 +18,10 @@ class Funnel:
     trained: int
 
     def __str__(self) -> str:
+        if self.wrong and not (
+            self.arithmetic or self.unlocated or self.no_hint or self.too_long or self.trained
+        ):
+            return f"{self.attempted} attempted › {self.wrong} wrong › …"
         always = ("attempted", "wrong", "arithmetic", "unlocated", "trained")
         counts = {
             name: count for name, count in vars(self).items() if name in always or (count and name != "epoch")

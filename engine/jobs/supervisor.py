@@ -104,6 +104,8 @@ class Supervisor:
         cards = ",".join(card.uuid for card in grant.cards)
         defaults = {
             "OMP_NUM_THREADS": str(threads),
+            # By default idle threads spin for so long that one busy core slows a run tenfold.
+            "GOMP_SPINCOUNT": "1000",
             "HF_HUB_DISABLE_TELEMETRY": "1",
             "PYTHONFAULTHANDLER": "1",
         }

@@ -11,6 +11,7 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.pytorch_utils import Conv1D
+from transformers.utils.hub import cached_file, extract_commit_hash
 
 from engine.errors import UserError
 from engine.models.chat import Chat
@@ -27,7 +28,9 @@ class BaseModel:
         self.device = _choose_device(settings.device)
         automatic = "bfloat16" if self.device == "cuda" else "float32"
         self.dtype = automatic if settings.dtype == "auto" else settings.dtype
-        trust = {"revision": settings.revision, "trust_remote_code": False}
+        self.commit = None if Path(source).is_dir() else _hub_commit(source, settings.revision)
+        self.revision = self.commit or _folder_digest(Path(source))
+        trust = {"revision": self.commit, "trust_remote_code": False}
         self.model: Any = AutoModelForCausalLM.from_pretrained(
             source,
             dtype=self.dtype,
@@ -48,8 +51,6 @@ class BaseModel:
         )
         allowed = getattr(config, "max_position_embeddings", None) or tokenizer.model_max_length
         self.context: int = min(allowed, settings.context or allowed)
-        self.commit: str | None = None if Path(source).is_dir() else self.model.config._commit_hash
-        self.revision = self.commit or _folder_digest(Path(source))
         self._linear_layers = [
             name
             for name, module in self.model.named_modules()
@@ -98,6 +99,10 @@ def _choose_device(wish: str) -> str:
     if wish == "auto":
         logging.getLogger(__name__).warning("torch sees no GPU, so this runs on the CPU")
     return "cpu"
+
+
+def _hub_commit(name: str, revision: str | None) -> str | None:
+    return extract_commit_hash(cached_file(name, "config.json", revision=revision), None)
 
 
 def _folder_digest(folder: Path) -> str:

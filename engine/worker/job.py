@@ -4,6 +4,7 @@ import logging
 from importlib.metadata import version
 from pathlib import Path
 
+import torch
 import transformers
 
 from engine.errors import UserError
@@ -19,6 +20,9 @@ from engine.store.recorder import Recorder
 from engine.store.runs import list_runs, stored_settings
 from engine.store.workspace import Workspace
 from engine.worker.hosting import Guest, Host
+
+# Below this size a second thread gains little, and loses much whenever its core is busy.
+_PARAMETERS_WORTH_THREADS = 10_000_000
 
 
 class _ToRunLogs(logging.Handler):
@@ -52,6 +56,8 @@ def run_job(root: Path, job_id: int) -> None:
             for guest in guests:
                 guest.fail(error)
             return
+        if base.model.num_parameters() < _PARAMETERS_WORTH_THREADS:
+            torch.set_num_threads(1)
         for guest, its_settings in zip(guests, settings, strict=True):
             guest.stage = _train(base, guest, its_settings)
         Host(workspace, base, guests, min(s.sampler.batch_tokens for s in settings)).serve_all()

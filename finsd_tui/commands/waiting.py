@@ -70,9 +70,10 @@ def _bars(moments: Iterator[list[Run]]) -> None:
 
 def _lines(moments: Iterator[list[Run]]) -> None:
     said: dict[int, object] = {}
+    began = time.monotonic()
     for runs in moments:
         for run in runs:
-            beat = run.state == "running" and time.monotonic() // _PLAIN_LINE_EVERY_SECONDS
+            beat = run.state == "running" and (time.monotonic() - began) // _PLAIN_LINE_EVERY_SECONDS
             stage = (run.state, run.waiting_for, run.epoch, run.phase, beat)
             if said.get(run.id) != stage:
                 said[run.id] = stage

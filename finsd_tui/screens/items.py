@@ -28,7 +28,7 @@ class ItemsScreen(Page):
         self.list = RowList[MatrixRow](
             lambda row: self._columns.line(row), lambda row: row.item_id, id="matrix"
         )
-        self._title, self._header = Lines(id="title"), Lines(id="header")
+        self._title, self._header = Lines(wrap=True, id="title"), Lines(id="header")
         self._split = "eval"
 
     def body(self) -> ComposeResult:

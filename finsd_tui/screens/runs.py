@@ -13,15 +13,20 @@ from finsd_tui.screens.page import Page
 from finsd_tui.views.plot import PENS, legend
 from finsd_tui.views.run import health, name_width, progress_line, run_line, status
 from finsd_tui.views.text import literal
+from finsd_tui.widgets.chart import Chart
 from finsd_tui.widgets.dashboard import Dashboard
 from finsd_tui.widgets.lines import Lines
 from finsd_tui.widgets.row_list import RowList
 
+_FOR_THE_LIST = ("find", "launch", "clone", "stop", "resume", "overlay")
 _WELCOME = """There are no runs in {root} yet.
 
 Press  n  to launch one. The practice preset needs no GPU and no download, and takes under a minute.
 
 From a shell:  finsd run practice"""
+_NOTHING_MEASURED = """The run ended before anything was measured.
+
+Press  4  for its log,  r  to try again, or  c  to launch it with other settings."""
 
 
 class RunsScreen(Page):
@@ -70,10 +75,6 @@ class RunsScreen(Page):
         self.list.styles.height = min(len(runs), max(4, self.app.size.height // 3))
         if runs != self.list.rows or self._chosen_id() != self.app.run_id:
             self.list.show(runs, self.app.run_id)
-        self._welcome.display, self.dashboard.display = not runs, bool(runs)
-        self._welcome.show(
-            literal("No run matches." if self._all else _WELCOME.format(root=self.workspace.root))
-        )
         self.on_row_list_moved()
 
     def on_row_list_moved(self) -> None:
@@ -86,10 +87,19 @@ class RunsScreen(Page):
         )
         lines = health(latest_funnel(self.workspace, run), alerts(self.workspace, run)) if run else []
         self._health.show(*([progress_line(run), *lines] if run else []))
+        notice = self._notice(shown)
+        self._welcome.display, self.dashboard.display = bool(notice), not notice
+        self._welcome.show(literal(notice))
         self.dashboard.show(self.workspace, shown)
         if self._offered != (offered := run and run.state):
             self._offered = offered
             self.refresh_bindings()
+
+    def _notice(self, shown: list[Run]) -> str:
+        """What stands in for charts that would stay empty."""
+        if not shown:
+            return "No run matches." if self._all else _WELCOME.format(root=self.workspace.root)
+        return _NOTHING_MEASURED if all(run.cause and run.accuracy is None for run in shown) else ""
 
     def on_row_list_chosen(self) -> None:
         self.app.action_open_page("items")
@@ -108,6 +118,8 @@ class RunsScreen(Page):
         run = self.list.current
         if run is None:
             return action in ("launch", "find", "back")
+        if isinstance(self.focused, Chart) and action in _FOR_THE_LIST:
+            return False
         resumable = not run.active and run.state != "done"
         return {
             "stop": run.active,

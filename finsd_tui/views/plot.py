@@ -74,7 +74,8 @@ def draw(plot: Plot, width: int, height: int, cursor: int | None = None, log: bo
         return round((x - first) / (last - first) * (2 * canvas.columns - 1))
 
     def down(value: float) -> int:
-        return round((ticks[-1] - value) / (ticks[-1] - ticks[0]) * (4 * canvas.rows - 1))
+        # The end ticks lie in the middle of their rows, level with their labels.
+        return 1 + round((ticks[-1] - value) / (ticks[-1] - ticks[0]) * (4 * canvas.rows - 3))
 
     base = plot.series[0].points[:1]
     if plot.metric.by_epoch and base and base[0].x == 0 and not math.isnan(scale(base[0].mean)):
@@ -83,7 +84,12 @@ def draw(plot: Plot, width: int, height: int, cursor: int | None = None, log: bo
         canvas.down(across(min(cursor, last)))
     for series, pen in reversed(list(zip(plot.series, PENS, strict=False))):
         _trace(canvas, series.points, pen, across, scale, down)
-    shown = ticks if canvas.rows >= 2 * len(ticks) - 1 else [ticks[0], ticks[-1]]
+    roomy = canvas.rows >= 2 * len(ticks) - 1
+    shown = (
+        ticks
+        if roomy
+        else ticks[:: len(ticks) // 2 if len(ticks) % 2 and canvas.rows > 4 else len(ticks) - 1]
+    )
     labels = {down(tick) // 4: _y_label(10**tick if log else tick, plot.metric) for tick in shown}
     rows = [
         Text.assemble(
@@ -119,7 +125,7 @@ def _trace(
         if previous:
             canvas.line(previous, (x, down(means[0])), colour)
         previous = x, down(means[-1])
-        if 3 * len(points) <= canvas.columns or column[-1] is points[-1]:
+        if 2 * len(points) <= canvas.columns or column[-1] is points[-1]:
             canvas.glyph(*previous, mark, colour)
 
 

@@ -10,7 +10,7 @@ from engine.analysis.funnel import Funnel
 from engine.analysis.report_card import Alert, Checkpoint
 from engine.store.runs import Run
 from finsd_tui.views.blocks import Block, Paragraph, table
-from finsd_tui.views.numbers import checkpoint_name, duration, percent, points, short
+from finsd_tui.views.numbers import checkpoint_name, counted, duration, percent, points, short
 from finsd_tui.views.text import cell, literal, one_line
 
 _MARKS = {
@@ -105,9 +105,11 @@ def checkpoint_table(checkpoints: Sequence[Checkpoint]) -> list[Block]:
 
 def progress_line(run: Run) -> Text:
     """What the run's own line has no room for: its pace, or the whole of its cause."""
+    if run.cause or run.waiting_for:
+        return literal(status(run), "red" if run.cause else "")
     if run.state != "running" or not run.total:
-        ran = f"{run.state}, from {Path(run.spec).name}" if run.state == "done" else status(run)
-        return literal(ran, "red" if run.cause else "dim")
+        began = time.strftime("%b %d %H:%M", time.localtime(run.created_at))
+        return literal(f"{counted(run.epochs, 'epoch')} of {Path(run.spec).name}, launched {began}", "dim")
     filled = round(_BAR_WIDTH * (run.done or 0) / run.total)
     bar = Text.assemble(("━" * filled, "cyan"), ("─" * (_BAR_WIDTH - filled), "dim"))
     return Text.assemble(f"{run.phase:<10} ", bar, f" {run.done}/{run.total}  {pace(run)}")

@@ -1,0 +1,30 @@
+"""`python -m benchmarks NAME [--size N] [--seed N] [--json]`."""
+
+import argparse
+import json
+from importlib import import_module
+
+_DEFAULT_SIZES = {"app": 100_000, "locating": 1000}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("name", choices=_DEFAULT_SIZES)
+    parser.add_argument("--size", type=int)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--json", action="store_true")
+    given = parser.parse_args()
+    report = import_module(f"benchmarks.{given.name}").measure(
+        given.size or _DEFAULT_SIZES[given.name], given.seed
+    )
+    if given.json:
+        print(json.dumps(report))
+    else:
+        for case, figures in report.items():
+            print(
+                f"{case}\n" + "".join(f"  {name:<20}{value:10.4g}\n" for name, value in figures.items()),
+                end="",
+            )
+
+
+main()
