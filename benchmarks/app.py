@@ -54,7 +54,12 @@ class Session:
     def __init__(self, command: Sequence[str]) -> None:
         self._terminal, its_end = pty.openpty()
         fcntl.ioctl(its_end, termios.TIOCSWINSZ, struct.pack("4H", 48, 160, 0, 0))
-        environment = os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
+        # As in an installed package, bytecode is cached.
+        environment = os.environ | {
+            "TERM": "xterm-256color",
+            "COLORTERM": "truecolor",
+            "PYTHONDONTWRITEBYTECODE": "",
+        }
         self._began, self._output = time.perf_counter(), b""
         self.process = psutil.Popen(command, stdin=its_end, stdout=its_end, stderr=its_end, env=environment)
         os.close(its_end)
@@ -71,6 +76,8 @@ class Session:
         os.write(self._terminal, key.encode())
         while self._read(_QUIET_SECONDS):
             last = time.perf_counter()
+        if key and last == pressed:
+            raise RuntimeError(f"the key {key!r} painted nothing")
         return 1000 * (last - pressed)
 
     def idle(self) -> dict[str, float]:
@@ -120,8 +127,8 @@ def measure(size: int, seed: int) -> dict[str, dict[str, float]]:
                 command, [f"run-{runs - 1}"], ["●"], "jkjkmmjk\thhhyy"
             )
     with opened("-c", _LIBRARY) as session:
-        session.seconds_until("┌")
-        session.press("")
+        time.sleep(2)
+        session.press("x")
         times = [session.press("x") for _ in range(9)]
         report["six textual-plot charts"] = {"key_ms": median(times), "megabytes": session.megabytes()}
     return report

@@ -10,6 +10,7 @@ import typer
 from engine.errors import UserError
 from finsd_tui.commands import items, keeping, reading, running
 from finsd_tui.commands.shared import WorkspaceOption
+from finsd_tui.opening import open_app
 
 commands = typer.Typer(pretty_exceptions_enable=False, add_completion=False)
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
@@ -23,17 +24,14 @@ for panel, functions in _PANELS.items():
 
 
 @commands.callback(invoke_without_command=True)
-def open_app(context: typer.Context, workspace: WorkspaceOption = None) -> None:
+def root(context: typer.Context, workspace: WorkspaceOption = None) -> None:
     """Fin-SD self-distillation: train, watch and explain. With no command, opens the app."""
     if workspace:
         os.environ["FINSD_WORKSPACE"] = str(workspace)
     if context.invoked_subcommand is None:
-        if not (sys.stdin.isatty() and sys.stdout.isatty()):
-            raise UserError("the app needs a terminal; `finsd --help` lists the commands")
         from engine.store.workspace import workspace_path
-        from finsd_tui.app import FinsdApp
 
-        FinsdApp(workspace_path()).run()
+        open_app(workspace_path())
 
 
 def main() -> None:

@@ -23,11 +23,17 @@ class Point(NamedTuple):
 Curves = dict[str, list[Point]]
 
 
-def curves_stamp(workspace: Workspace, run_id: int) -> tuple[object, ...]:
-    """Changes whenever the run's curves do."""
-    last_step = workspace.value("SELECT max(step) FROM steps WHERE run_id = ?", run_id)
+class Stamp(NamedTuple):
+    """Changes whenever a run's curves do."""
+
+    steps: int
+    scores: int
+
+
+def curves_stamp(workspace: Workspace, run_id: int) -> Stamp:
+    steps = workspace.value("SELECT max(step) FROM steps WHERE run_id = ?", run_id)
     sql = "SELECT count(accuracy) + count(fixed_kl) FROM checkpoints WHERE run_id = ?"
-    return run_id, last_step, workspace.value(sql, run_id)
+    return Stamp(steps or 0, workspace.value(sql, run_id))
 
 
 def read_curves(workspace: Workspace, run_id: int) -> Curves:
@@ -52,7 +58,7 @@ def _step_curves(workspace: Workspace, run_id: int) -> Curves:
     curves: Curves = {name: [] for name in STEP_METRICS}
     for first in range(1, last + 1, width):
         end = min(first + width - 1, last)
-        steps, *cells = workspace.db.execute(sql, [run_id, first, end]).fetchone()
+        steps, *cells = workspace.connection.execute(sql, [run_id, first, end]).fetchone()
         for index, name in enumerate(STEP_METRICS if steps else ()):
             count, mean, low, high = cells[4 * index : 4 * index + 4]
             curves[name].append(

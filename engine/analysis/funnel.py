@@ -30,7 +30,7 @@ class Funnel:
 
 
 def funnel(workspace: Workspace, run_id: int, epoch: int) -> Funnel:
-    rows = workspace.db.execute(
+    rows = workspace.connection.execute(
         """SELECT correct, dropped, windows.attempt_id NOTNULL FROM items JOIN attempts ON item_id = items.id
            LEFT JOIN diagnoses ON diagnoses.attempt_id = attempts.id
            LEFT JOIN windows ON windows.attempt_id = attempts.id

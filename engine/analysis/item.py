@@ -112,7 +112,7 @@ def find_item(workspace: Workspace, run_id: int, name: str, split: str | None = 
 
 
 def outcomes(workspace: Workspace, item_id: int) -> list[Outcome]:
-    rows = workspace.db.execute(
+    rows = workspace.connection.execute(
         """SELECT id, checkpoint, replicate, correct, finish, id IN (SELECT attempt_id FROM windows)
            FROM attempts WHERE item_id = ? ORDER BY checkpoint, replicate""",
         [item_id],

@@ -49,7 +49,7 @@ def read_matrix(
 ) -> Matrix:
     """Classifies each item between two checkpoints: by default the first and the last."""
     # One string an item: making a Python tuple of every attempt would take most of the time.
-    items = workspace.db.execute(
+    items = workspace.connection.execute(
         f"""SELECT items.id, name, substr(question, 1, {_PREVIEW_CHARACTERS}),
                    (SELECT group_concat(checkpoint * 4 + correct * 2 + (finish = 'stop')) FROM (
                         SELECT checkpoint, correct, finish FROM attempts
@@ -105,7 +105,7 @@ def _diagnosed(workspace: Workspace, run_id: int, split: str) -> tuple[dict[int,
     sql = """SELECT item_id, error_type, attempt_id IN (SELECT attempt_id FROM windows)
              FROM items JOIN attempts ON item_id = items.id JOIN diagnoses ON attempt_id = attempts.id
              WHERE run_id = ?"""
-    rows = workspace.db.execute(f"{sql} AND split = 'train'", [run_id]) if split == "train" else []
+    rows = workspace.connection.execute(f"{sql} AND split = 'train'", [run_id]) if split == "train" else []
     for item_id, error_type, was_trained in rows:
         error_types[item_id].add(error_type or "unlocated")
         if was_trained:

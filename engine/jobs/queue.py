@@ -34,7 +34,7 @@ class Grant:
 
 
 def limits(workspace: Workspace) -> Limits:
-    stored = dict(workspace.db.execute("SELECT name, value FROM limits").fetchall())
+    stored = dict(workspace.connection.execute("SELECT name, value FROM limits").fetchall())
     return Limits(
         stored.get("max_gpus") or None, stored.get("cpu_slots") or max(1, core_count() // _CORES_PER_SLOT)
     )
@@ -53,7 +53,7 @@ def live_jobs(workspace: Workspace) -> list[Job]:
     sql = "SELECT id, gpus, candidates, started_at NOTNULL FROM jobs WHERE ended_at ISNULL ORDER BY id"
     return [
         Job(id, gpus, json.loads(candidates), bool(started))
-        for id, gpus, candidates, started in workspace.db.execute(sql).fetchall()
+        for id, gpus, candidates, started in workspace.connection.execute(sql).fetchall()
         if is_held(workspace.job_lock(id))
     ]
 

@@ -92,9 +92,9 @@ def check_ended(run: Run) -> None:
 def delete_run(workspace: Workspace, run: Run) -> None:
     with workspace.writing():
         check_ended(run_by_id(workspace, run.id))
-        workspace.db.execute("DELETE FROM runs WHERE id = ?", [run.id])
-        workspace.db.execute("DELETE FROM problems WHERE id NOT IN (SELECT problem_id FROM items)")
-        workspace.db.execute(
+        workspace.connection.execute("DELETE FROM runs WHERE id = ?", [run.id])
+        workspace.connection.execute("DELETE FROM problems WHERE id NOT IN (SELECT problem_id FROM items)")
+        workspace.connection.execute(
             "DELETE FROM generations WHERE id NOT IN (SELECT generation_id FROM generation_uses)"
         )
     shutil.rmtree(workspace.root / run.folder, ignore_errors=True)

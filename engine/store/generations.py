@@ -71,7 +71,7 @@ def generation_key(maker: Maker, request: Request) -> str:
 
 
 def find_generation(workspace: Workspace, key: str) -> Generation | None:
-    row = workspace.db.execute(
+    row = workspace.connection.execute(
         "SELECT id, token_ids, text, finish FROM generations WHERE key = ?", [key]
     ).fetchone()
     return Generation(row[0], tuple(json.loads(row[1])), row[2], row[3]) if row else None

@@ -16,7 +16,7 @@ class Item:
 
 
 def read_items(workspace: Workspace, where: str, *parameters: Any) -> list[Item]:
-    rows = workspace.db.execute(
+    rows = workspace.connection.execute(
         f"""SELECT items.id, split, name, question, answer, context, solution, hint, family
             FROM items JOIN problems ON problems.id = problem_id WHERE {where} ORDER BY items.id""",
         parameters,

@@ -52,7 +52,7 @@ class Recorder:
                    WHERE item_id IN (SELECT id FROM items WHERE run_id = ? AND split = 'train')
                    AND checkpoint >= ?""",
             ):
-                self.workspace.db.execute(sql, [self.run.id, last[0]["epoch"]])
+                self.workspace.connection.execute(sql, [self.run.id, last[0]["epoch"]])
             return last[0]
 
     def use(self, generations: Iterable[Generation]) -> None:
@@ -68,14 +68,12 @@ class Recorder:
 
     def diagnoses(self, rows: Iterable[Row]) -> None:
         with self.workspace.writing():
-            for row in rows:
-                self.workspace.insert("diagnoses", row)
+            self.workspace.db.table("diagnoses").insert_all(map(dict, rows))
 
     def step(self, metrics: Row, windows: Iterable[Row]) -> None:
         with self.workspace.writing():
             self.workspace.insert("steps", {"run_id": self.run.id, **metrics})
-            for row in windows:
-                self.workspace.insert("windows", row)
+            self.workspace.db.table("windows").insert_all(map(dict, windows))
 
     def checkpoint(self, epoch: int, step: int, adapter: str) -> None:
         sql = "SELECT sum(kl * tokens) / sum(tokens) FROM steps WHERE run_id = ? AND epoch = ?"
@@ -93,7 +91,7 @@ class Recorder:
 
     def first_windows(self, count: int) -> tuple[int, list[tuple[Tokens, ...]]]:
         """The first epoch that trained, and its windows: student's context, teacher's context, tokens."""
-        rows = self.workspace.db.execute(
+        rows = self.workspace.connection.execute(
             """SELECT checkpoint + 1, prompt_ids, teacher_ids, token_ids FROM windows
                JOIN generations ON generations.id = windows.generation_id
                JOIN attempts ON attempts.id = attempt_id JOIN items ON items.id = item_id

@@ -55,7 +55,7 @@ class Run:
 
 def list_runs(workspace: Workspace, where: str = "1", *parameters: Any) -> list[Run]:
     """Newest first."""
-    cursor = workspace.db.execute(f"{_SUMMARY} WHERE {where} ORDER BY runs.id DESC", parameters)
+    cursor = workspace.connection.execute(f"{_SUMMARY} WHERE {where} ORDER BY runs.id DESC", parameters)
     runs = (_as_it_stands(workspace, Run(*row)) for row in cursor.fetchall())
     return [run for run in runs if run]
 
@@ -91,7 +91,7 @@ def adapter_path(workspace: Workspace, run: Run, epoch: int) -> Path:
 def _as_it_stands(workspace: Workspace, run: Run) -> Run | None:
     if run.active and not is_held(workspace.job_lock(run.job_id or 0)):
         # The job may have ended properly since the row was read.
-        row = workspace.db.execute(f"{_SUMMARY} WHERE runs.id = ?", [run.id]).fetchone()
+        row = workspace.connection.execute(f"{_SUMMARY} WHERE runs.id = ?", [run.id]).fetchone()
         if row is None:
             return None
         job_id, run = run.job_id, Run(*row)

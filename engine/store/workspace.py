@@ -6,13 +6,15 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
-
-from sqlite_utils import Database
+from typing import TYPE_CHECKING, Any, Self
 
 from engine.errors import UserError
 from engine.store.locks import claim_for_this_host
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
 
 SCHEMA_VERSION = 1
 _BUSY_SECONDS = 120
@@ -34,12 +36,18 @@ class Workspace:
                 (root / ".jobs").mkdir(parents=True, exist_ok=True)
                 self._host_lock = claim_for_this_host(root / ".host")
             target = root / "finsd.db" if self.exists else ":memory:"
-            connection = sqlite3.connect(target, timeout=_BUSY_SECONDS, isolation_level=None)
-            self.db = Database(connection, execute_plugins=False)
+            self.connection = sqlite3.connect(target, timeout=_BUSY_SECONDS, isolation_level=None)
             self._prepare()
         except (OSError, sqlite3.Error, UserError) as error:
             self._leave()
             raise UserError(f"cannot open the workspace {root}: {error}") from error
+
+    @cached_property
+    def db(self) -> "Database":
+        """Loaded on first use: sqlite-utils imports NumPy, which takes longer than most commands do."""
+        from sqlite_utils import Database
+
+        return Database(self.connection, execute_plugins=False)
 
     def _prepare(self) -> None:
         version = self.value("PRAGMA user_version")
@@ -47,42 +55,43 @@ class Workspace:
             raise UserError(
                 f"it has format {version} and this finsd reads up to {SCHEMA_VERSION}; upgrade finsd"
             )
-        if version == 0:
-            with self._first_opener():
-                if self.value("PRAGMA user_version") == 0:
-                    schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
-                    self.db.enable_wal()
-                    self.db.executescript(f"BEGIN; {schema} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;")
-        self.db.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL;")
+        if version == 0 and self.exists:
+            # Switching to WAL ignores the busy timeout, so simultaneous first launches take turns.
+            with (self.root / ".jobs" / "setup.lock").open("w") as turn:
+                fcntl.flock(turn, fcntl.LOCK_EX)
+                self.db.enable_wal()
+                self._create_schema()
+        elif version == 0:
+            self._create_schema()
+        self.connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL;")
 
-    @contextmanager
-    def _first_opener(self) -> Iterator[None]:
-        """Switching to WAL ignores the busy timeout, so simultaneous first launches take turns."""
-        with (self.root / ".jobs" / "setup.lock" if self.exists else Path(os.devnull)).open("w") as file:
-            if self.exists:
-                fcntl.flock(file, fcntl.LOCK_EX)
-            yield
+    def _create_schema(self) -> None:
+        if self.value("PRAGMA user_version") == 0:
+            schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
+            self.connection.executescript(f"BEGIN; {schema} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;")
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Takes the write lock first: a transaction that began by reading cannot wait for it."""
-        if self.db.conn.in_transaction:
+        if self.connection.in_transaction:
             yield
             return
-        with self.db.conn:
-            self.db.execute("BEGIN IMMEDIATE")
+        with self.connection:
+            self.connection.execute("BEGIN IMMEDIATE")
             yield
 
     def rows(self, sql: str, *parameters: Any) -> list[dict[str, Any]]:
-        return list(self.db.query(sql, parameters))
+        cursor = self.connection.execute(sql, parameters)
+        names = [column[0] for column in cursor.description]
+        return [dict(zip(names, row, strict=True)) for row in cursor]
 
     def value(self, sql: str, *parameters: Any) -> Any:
-        row = self.db.execute(sql, parameters).fetchone()
+        row = self.connection.execute(sql, parameters).fetchone()
         return row[0] if row else None
 
     def insert(self, table: str, row: Mapping[str, Any], on_conflict: str = "ABORT") -> int:
         sql = f"INSERT OR {on_conflict} INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
-        return self.db.execute(sql, _cells(row.values())).lastrowid or 0
+        return self.connection.execute(sql, _cells(row.values())).lastrowid or 0
 
     def update(self, table: str, where: Mapping[str, Any], **values: Any) -> None:
         assignments, conditions = (
@@ -90,13 +99,13 @@ class Workspace:
             " AND ".join(f"{c} = ?" for c in where),
         )
         cells = _cells([*values.values(), *where.values()])
-        self.db.execute(f"UPDATE {table} SET {assignments} WHERE {conditions}", cells)
+        self.connection.execute(f"UPDATE {table} SET {assignments} WHERE {conditions}", cells)
 
     def job_lock(self, job_id: int) -> Path:
         return self.root / ".jobs" / f"{job_id}.lock"
 
     def close(self) -> None:
-        self.db.close()
+        self.connection.close()
         self._leave()
 
     def _leave(self) -> None:

@@ -1,6 +1,5 @@
 """Commands that start and end runs."""
 
-import sys
 import time
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +14,7 @@ from finsd_tui.commands.shared import (
     print_blocks,
     say,
 )
+from finsd_tui.opening import has_terminal, open_app
 
 if TYPE_CHECKING:
     from engine.store.runs import Run
@@ -31,10 +31,8 @@ def demo(workspace: WorkspaceOption = None) -> None:
 
     with open_workspace(workspace, create=True) as opened:
         started = launch(opened, "practice", load("practice"), free_name(opened, "demo"))
-        if sys.stdin.isatty() and sys.stdout.isatty():
-            from finsd_tui.app import FinsdApp
-
-            FinsdApp(opened.root).run()
+        if has_terminal():
+            open_app(opened.root)
         else:
             _follow(opened, started, wait=True)
 

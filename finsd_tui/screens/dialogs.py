@@ -7,10 +7,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.screen import ModalScreen
-from textual.widgets import Footer, Input
+from textual.widgets import Input
 
 from engine.errors import UserError
 from finsd_tui.views.text import literal
+from finsd_tui.widgets.key_bar import KeyBar
 from finsd_tui.widgets.lines import Lines
 
 
@@ -32,7 +33,7 @@ class Dialog(ModalScreen[None]):
             yield self._question
             yield from self.body()
             yield self._fault
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def finish(self, act: Callable[[], object]) -> None:
         try:

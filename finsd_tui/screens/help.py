@@ -8,10 +8,10 @@ from textual.binding import Binding
 from textual.dom import DOMNode
 from textual.keys import format_key
 from textual.screen import ModalScreen, Screen
-from textual.widgets import Footer
 
 from finsd_tui.views.blocks import Block, Heading, Paragraph
 from finsd_tui.widgets.document import Document
+from finsd_tui.widgets.key_bar import KeyBar
 
 
 class HelpScreen(ModalScreen[None]):
@@ -29,7 +29,7 @@ class HelpScreen(ModalScreen[None]):
         document = Document(id="help")
         document.show(blocks)
         yield document
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
 
 def own_bindings(node: DOMNode) -> list[Binding]:

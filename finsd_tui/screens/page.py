@@ -6,9 +6,10 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
-from textual.widgets import Footer, Input
+from textual.widgets import Input
 
 from engine.store.workspace import Workspace
+from finsd_tui.widgets.key_bar import KeyBar
 from finsd_tui.widgets.top_bar import TopBar
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class Page(Screen[None]):
     def compose(self) -> ComposeResult:
         yield self._bar
         yield from self.body()
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def update(self) -> None:
         if self._composed:
@@ -71,7 +72,7 @@ class Page(Screen[None]):
         if self._find is None:
             self._find = Input(placeholder=self.FIND_HINT, compact=True, id="find")
             self._find.cursor_blink = False
-            await self.mount(self._find, before=self.query_one(Footer))
+            await self.mount(self._find, before=self.query_one(KeyBar))
         self._find.display = True
         self.set_focus(self._find)
 

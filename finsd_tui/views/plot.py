@@ -46,7 +46,7 @@ class Plot:
 
     @property
     def x_range(self) -> tuple[int, int]:
-        last = max((series.points[-1].x for series in self.series if series.points), default=0)
+        last = max((series.points[-1].last_x for series in self.series if series.points), default=0)
         return (0, max(last, self.last_epoch, 1)) if self.metric.by_epoch else (1, max(last, 2))
 
 

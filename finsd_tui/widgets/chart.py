@@ -6,14 +6,12 @@ from rich.text import Text
 from textual import events
 from textual.binding import Binding
 from textual.message import Message
-from textual.strip import Strip
-from textual.widget import Widget
 
 from finsd_tui.views.plot import AXIS_WIDTH, Plot, draw
-from finsd_tui.widgets.strips import to_strip
+from finsd_tui.widgets.strips import TextLines
 
 
-class Chart(Widget, can_focus=True):
+class Chart(TextLines, can_focus=True):
     BINDINGS = [
         Binding("left,h", "move(-1)", "Read value", key_display="←→", tooltip="Move the chart's cursor"),
         Binding("right,l", "move(1)", show=False),
@@ -43,7 +41,7 @@ class Chart(Widget, can_focus=True):
             self.plot, self._drawn = plot, None
             self.refresh()
 
-    def render_line(self, y: int) -> Strip:
+    def line_at(self, y: int) -> Text:
         if self._drawn != (state := (self.size, self.cursor, self.log_scale)):
             self._lines, self._drawn = draw(self.plot, *self.size, self.cursor, self.log_scale), state
         line = self._lines[y] if y < len(self._lines) else Text()
@@ -52,7 +50,7 @@ class Chart(Widget, can_focus=True):
             line.stylize(
                 "reverse", 0, min(len(self.plot.metric.title), line.plain.find("…") % (len(line) + 1))
             )
-        return to_strip(self, line)
+        return line
 
     def action_move(self, by: int) -> None:
         if positions := self.plot.positions:

@@ -6,7 +6,7 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.containers import Grid
 
-from engine.analysis.curves import Curves, curves_stamp, read_curves
+from engine.analysis.curves import Curves, Stamp, curves_stamp, read_curves
 from engine.store.runs import Run
 from engine.store.workspace import Workspace
 from finsd_tui.views.plot import Metric, Plot, Series
@@ -32,6 +32,7 @@ _TRAINING = (
 )
 _DEV_ACCURACY = Metric("dev_accuracy", "Dev accuracy", by_epoch=True, is_rate=True)
 _RUNS_REMEMBERED = 12
+_STEPS_READ_AT_ONCE = 2000
 
 
 class Dashboard(Grid):
@@ -40,7 +41,7 @@ class Dashboard(Grid):
         self.charts = [Chart(Plot(metric)) for metric in _RESULTS]
         self._training = False
         self._runs: Sequence[Run] = ()
-        self._curves: dict[int, tuple[object, Curves]] = {}
+        self._curves: dict[int, tuple[Stamp, Curves]] = {}
         self._loading = False
 
     def compose(self) -> ComposeResult:
@@ -49,43 +50,46 @@ class Dashboard(Grid):
     def show(self, workspace: Workspace, runs: Sequence[Run]) -> None:
         """Long curves take a moment to read, so that happens beside the keyboard, one read at a time."""
         self._runs, self._workspace = runs, workspace
-        stamps = {run.id: curves_stamp(workspace, run.id) for run in runs}
-        stale = {id: stamp for id, stamp in stamps.items() if self._curves.get(id, (None,))[0] != stamp}
-        if stale and not self._loading:
-            self._loading = True
-            self.run_worker(partial(self._read, stale), thread=True, exit_on_error=False)
-        if not stale:
-            self._draw()
+        kept = {run.id for run in runs} | set(list(self._curves)[-_RUNS_REMEMBERED:])
+        self._curves = {id: known for id, known in self._curves.items() if id in kept}
+        for run in runs:
+            stamp, known = curves_stamp(workspace, run.id), self._curves.get(run.id)
+            if known and known[0] == stamp:
+                continue
+            if stamp.steps <= _STEPS_READ_AT_ONCE:
+                self._curves[run.id] = stamp, read_curves(workspace, run.id)
+            elif not self._loading:
+                self._loading = True
+                self.run_worker(partial(self._read, run.id, stamp), thread=True, exit_on_error=False)
+        self._draw()
 
     def switch_metrics(self) -> None:
         self._training = not self._training
         self._draw()
 
-    def _read(self, stamps: dict[int, tuple[object, ...]]) -> None:
+    def _read(self, run_id: int, stamp: Stamp) -> None:
         try:
             with Workspace(self._workspace.root) as workspace:
-                read = {id: (stamp, read_curves(workspace, id)) for id, stamp in stamps.items()}
-        finally:
+                curves = read_curves(workspace, run_id)
+            self.app.call_from_thread(self._arrived, run_id, stamp, curves)
+        except BaseException:
             self._loading = False
-        self.app.call_from_thread(self._arrived, read)
+            raise
 
-    def _arrived(self, read: dict[int, tuple[object, Curves]]) -> None:
-        shown = {run.id for run in self._runs}
-        kept = [id for id in self._curves if id in shown] + list(self._curves)[-_RUNS_REMEMBERED:]
-        self._curves = {id: self._curves[id] for id in kept} | read
-        self._draw()
+    def _arrived(self, run_id: int, stamp: Stamp, curves: Curves) -> None:
+        self._curves[run_id], self._loading = (stamp, curves), False
         self.show(self._workspace, self._runs)
 
     def _draw(self) -> None:
-        if any(run.id not in self._curves for run in self._runs):
-            return
-        curves = [self._curves[run.id][1] for run in self._runs]
+        curves = [self._curves[run.id][1] if run.id in self._curves else {} for run in self._runs]
         metrics = list(_TRAINING if self._training else _RESULTS)
-        if not self._training and any(its["dev_accuracy"] for its in curves):
+        if not self._training and any(its.get("dev_accuracy") for its in curves):
             metrics[metrics.index(_WINDOW)] = _DEV_ACCURACY
         last_epoch = max((run.epochs for run in self._runs), default=0)
         for chart, metric in zip(self.charts, metrics, strict=True):
-            series = [Series(run.name, its[metric.key]) for run, its in zip(self._runs, curves, strict=True)]
+            series = [
+                Series(run.name, its.get(metric.key, ())) for run, its in zip(self._runs, curves, strict=True)
+            ]
             chart.show(Plot(metric, series, last_epoch))
 
     def on_chart_zoomed(self, event: Chart.Zoomed) -> None:

@@ -7,13 +7,12 @@ from rich.text import Text
 from textual.binding import Binding
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
-from textual.strip import Strip
 
 from finsd_tui.views.blocks import Block
-from finsd_tui.widgets.strips import to_strip
+from finsd_tui.widgets.strips import TextLines
 
 
-class Document(ScrollView, can_focus=True):
+class Document(TextLines, ScrollView, can_focus=True):
     BINDINGS = [
         Binding("down,j", "by(1)", "Down", show=False),
         Binding("up,k", "by(-1)", "Up", show=False),
@@ -78,13 +77,12 @@ class Document(ScrollView, can_focus=True):
             self._width, self._starts, self.lines = self.scrollable_content_region.width, [], []
             self._lay_out()
 
-    def render_line(self, y: int) -> Strip:
+    def line_at(self, y: int) -> Text:
         index = y + self.scroll_offset.y
-        line = self.lines[index] if index < len(self.lines) else Text()
+        line = Text.assemble(self.lines[index] if index < len(self.lines) else "")
         if self._query:
-            line = line.copy()
             line.highlight_words([self._query], "reverse", case_sensitive=False)
-        return to_strip(self, line)
+        return line
 
     def _lay_out(self) -> None:
         if self._width < 1:

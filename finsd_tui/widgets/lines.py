@@ -2,15 +2,13 @@
 
 from rich.text import Text
 from textual.geometry import Size
-from textual.strip import Strip
-from textual.widget import Widget
 
 from finsd_tui.views.blocks import Paragraph
 from finsd_tui.views.text import cell
-from finsd_tui.widgets.strips import to_strip
+from finsd_tui.widgets.strips import TextLines
 
 
-class Lines(Widget):
+class Lines(TextLines):
     def __init__(self, *texts: Text, wrap: bool = False, id: str | None = None) -> None:
         super().__init__(id=id)
         self._texts, self._wrap = texts, wrap
@@ -25,9 +23,9 @@ class Lines(Widget):
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return len(self._lines(width))
 
-    def render_line(self, y: int) -> Strip:
+    def line_at(self, y: int) -> Text:
         lines = self._lines(self.size.width)
-        return to_strip(self, lines[y] if y < len(lines) else Text())
+        return lines[y] if y < len(lines) else Text()
 
     def _lines(self, width: int) -> list[Text]:
         if self._laid_out[0] != width:

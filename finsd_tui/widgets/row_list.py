@@ -9,15 +9,14 @@ from textual.binding import Binding
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
-from textual.strip import Strip
 
-from finsd_tui.widgets.strips import to_strip
+from finsd_tui.widgets.strips import TextLines
 
 T = TypeVar("T")
 CURSOR_WIDTH = 2
 
 
-class RowList(ScrollView, Generic[T], can_focus=True):
+class RowList(TextLines, ScrollView, Generic[T], can_focus=True):
     COMPONENT_CLASSES = {"row-list--cursor"}
     BINDINGS = [
         Binding("down,j", "move(1)", "Down", show=False),
@@ -62,13 +61,15 @@ class RowList(ScrollView, Generic[T], can_focus=True):
             self.call_after_refresh(self._reveal)
         self.refresh()
 
-    def render_line(self, y: int) -> Strip:
+    def line_at(self, y: int) -> Text:
         index = y + self.scroll_offset.y
         if index >= len(self.rows):
-            return to_strip(self, Text())
+            return Text()
         here = index == self.cursor
-        style = self.get_component_rich_style("row-list--cursor") if here else None
-        return to_strip(self, Text.assemble("▸ " if here else "  ", self._line(self.rows[index])), style)
+        line = Text.assemble("▸ " if here else "  ", self._line(self.rows[index]))
+        if here:
+            line.style = self.get_component_rich_style("row-list--cursor")
+        return line
 
     def action_move(self, by: int) -> None:
         cursor = max(0, min(self.cursor + by, len(self.rows) - 1))

@@ -17,7 +17,7 @@ def test_an_error_or_a_stop_in_one_run_leaves_the_others_going(finsd, workspace)
     add_run(workspace, "sound", *SMALL)
     add_run(workspace, "blown", *SMALL, "train.learning_rate=1e30")
     stopped = add_run(workspace, "stopped", *SMALL, "seed=1")
-    workspace.db.execute(
+    workspace.connection.execute(
         f"""CREATE TRIGGER stop AFTER INSERT ON steps WHEN new.run_id = {stopped.id}
             BEGIN UPDATE runs SET stop_requested = 1 WHERE id = new.run_id; END"""
     )
