@@ -4,7 +4,7 @@ import argparse
 import json
 from importlib import import_module
 
-_DEFAULT_SIZES = {"app": 100_000, "locating": 1000}
+_DEFAULT_SIZES = {"app": 100_000, "browse": 2380, "locating": 1000}
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from textual.screen import Screen
 
 from engine.errors import UserError
 from engine.jobs.gpus import Card, visible_cards
-from engine.store.runs import Run, list_runs
+from engine.store.runs import Run, list_runs, run_by_id
 from engine.store.workspace import Workspace
 from finsd_tui.screens.help import HelpScreen, own_bindings
 from finsd_tui.screens.page import Page
@@ -69,6 +69,11 @@ class FinsdApp(App[None]):
 
     def chosen_run(self) -> Run | None:
         return next(iter(list_runs(self.workspace, "runs.id = ?", self.run_id)), None)
+
+    def subject_run(self) -> Run | None:
+        """The chosen run, or the one that it is an errand for."""
+        run = self.chosen_run()
+        return run and run_by_id(self.workspace, run.subject_id)
 
     def make_workspace(self) -> Workspace:
         """Looking at a folder leaves no trace in it. The workspace is made by the first launch."""

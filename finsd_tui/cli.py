@@ -8,19 +8,21 @@ from collections.abc import Callable
 import typer
 
 from engine.errors import UserError
-from finsd_tui.commands import items, keeping, reading, running
+from finsd_tui.commands import errands, explaining, items, keeping, reading, running
 from finsd_tui.commands.shared import WorkspaceOption
 from finsd_tui.opening import open_app
 
 commands = typer.Typer(pretty_exceptions_enable=False, add_completion=False)
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Run": (running.demo, running.run, running.stop, running.resume),
-    "Read": (reading.ls, reading.show, reading.logs, items.items),
+    "Read": (reading.ls, reading.show, reading.logs, items.items, items.item),
+    "Explain": (explaining.compare, items.diff, explaining.drift, errands.probe, errands.eval, items.mark),
+    "Share": (explaining.import_, explaining.export, explaining.report),
     "Keep in order": (keeping.queue, keeping.rename, keeping.rm),
 }
 for panel, functions in _PANELS.items():
     for function in functions:
-        commands.command(rich_help_panel=panel)(function)
+        commands.command(function.__name__.rstrip("_"), rich_help_panel=panel)(function)
 
 
 @commands.callback(invoke_without_command=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 from engine.errors import UserError, nearest
 from engine.store.items import Item, read_items
+from engine.store.marks import read_step_verdict
 from engine.store.workspace import Workspace
 
 Candidates = list[list[tuple[str, float | None]]]
@@ -30,6 +31,8 @@ class Diagnosis:
     gives_answer: bool
     dropped: str | None
     reply: str
+    step_is_right: bool | None
+    """The user's verdict."""
     origin: Origin
 
 
@@ -74,7 +77,7 @@ class Attempt:
     replicate: int
     correct: bool
     finish: str
-    tokens: int
+    tokens: int | None
     extracted: str | None
     text: str
     answer_start: int
@@ -95,6 +98,42 @@ class Attempt:
             if self.steps and self.answer_start >= self.steps[-1][1]
             else ""
         )
+
+
+@dataclass(frozen=True)
+class Probe:
+    id: int
+    lead_in: str
+    continuations: list[str]
+    probabilities: dict[str, list[float]]
+    """By epoch, one for each continuation."""
+
+
+def probes(workspace: Workspace, item_id: int) -> list[Probe]:
+    sql = "SELECT errand_id, lead_in, continuations, probabilities FROM probes WHERE item_id = ? ORDER BY 1"
+    rows = workspace.connection.execute(sql, [item_id])
+    return [Probe(id, lead_in, *map(json.loads, lists)) for id, lead_in, *lists in rows]
+
+
+def same_problem(workspace: Workspace, key: str) -> list[tuple[int, str, int]]:
+    """The id and name of each run that has answered this problem, with its item for it."""
+    return workspace.connection.execute(
+        """SELECT run_id, runs.name, min(items.id) FROM problems JOIN items ON problem_id = problems.id
+           JOIN runs ON runs.id = run_id
+           WHERE key = ? AND EXISTS (SELECT 1 FROM attempts WHERE item_id = items.id) GROUP BY run_id""",
+        [key],
+    ).fetchall()
+
+
+def pick(found: list[Outcome], checkpoint: int | None, replicate: int | None = None) -> Outcome:
+    """Of those at the checkpoint, if one is named: the first that was trained on, or wrong, or the first."""
+    fitting = [o for o in found if checkpoint in (None, o.checkpoint) and replicate in (None, o.replicate)]
+    if not fitting:
+        made = ", ".join(map(str, sorted({outcome.checkpoint for outcome in found})))
+        raise UserError(
+            f"there is no such attempt; the item has attempts at checkpoints: {made or 'none yet'}"
+        )
+    return max(fitting, key=lambda outcome: (outcome.trained, not outcome.correct))
 
 
 def find_item(workspace: Workspace, run_id: int, name: str, split: str | None = None) -> Item:
@@ -151,6 +190,7 @@ def _diagnosis(workspace: Workspace, attempt_id: int) -> Diagnosis | None:
         return Diagnosis(
             **{name: row[name] for name in ("step", "error_type", "hint", "dropped", "reply")},
             gives_answer=bool(row["gives_answer"]),
+            step_is_right=read_step_verdict(workspace, attempt_id),
             origin=_origin(workspace, row["generation_id"]),
         )
     return None

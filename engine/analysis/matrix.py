@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 
 from engine.analysis.transitions import chance_of_change, classify, is_unambiguous
 from engine.errors import UserError
 from engine.store.workspace import Workspace
 
 _PREVIEW_CHARACTERS = 160
+
+Marks = tuple[bool, ...]
 
 
 @dataclass(slots=True)
@@ -16,9 +19,12 @@ class MatrixRow:
     id: str
     question: str
     """Its opening only."""
-    correct: list[list[bool]]
+    mean_tokens: float | None
+    marked: bool
+    note: str
+    correct: list[Marks]
     """For each checkpoint, for each replicate."""
-    finished: list[list[bool]]
+    finished: list[Marks]
     transition: str
     unambiguous: bool
     error_types: list[str]
@@ -44,69 +50,93 @@ class Matrix:
     """What resampling alone gives. Unknown with a single answer on each side."""
 
 
+def matrix_stamp(workspace: Workspace, run_id: int) -> object:
+    """Changes whenever the run's matrices do, but for marks."""
+    return workspace.connection.execute(
+        """SELECT (SELECT max(id) FROM attempts), (SELECT max(attempt_id) FROM diagnoses), max(step)
+           FROM steps WHERE run_id = ?""",
+        [run_id],
+    ).fetchone()
+
+
 def read_matrix(
     workspace: Workspace, run_id: int, split: str, before: int | None = None, after: int | None = None
 ) -> Matrix:
     """Classifies each item between two checkpoints: by default the first and the last."""
-    # One string an item: making a Python tuple of every attempt would take most of the time.
-    items = workspace.connection.execute(
-        f"""SELECT items.id, name, substr(question, 1, {_PREVIEW_CHARACTERS}),
-                   (SELECT group_concat(checkpoint * 4 + correct * 2 + (finish = 'stop')) FROM (
-                        SELECT checkpoint, correct, finish FROM attempts
-                        WHERE item_id = items.id ORDER BY checkpoint, replicate))
-            FROM items JOIN problems ON problems.id = problem_id
-            WHERE run_id = ? AND split = ? ORDER BY items.id""",
-        [run_id, split],
-    ).fetchall()
-    answered = [
-        (id, name, text, list(map(int, codes.split(",")))) for id, name, text, codes in items if codes
-    ]
-    checkpoints = sorted({code >> 2 for code in set().union(*(codes for *_, codes in answered))})
-    column = {checkpoint: index for index, checkpoint in enumerate(checkpoints)}
+    cells = _cells(workspace, run_id, split)
+    checkpoints = sorted(set().union(*cells.values()))
     if not checkpoints:
         return Matrix(split, [], 0, 0, [], Flips(0, 0, 0), None)
     before, after = checkpoints[0] if before is None else before, checkpoints[-1] if after is None else after
-    if before not in column or after not in column or before > after:
+    if before not in checkpoints or after not in checkpoints or before > after:
         raise UserError(f"choose two checkpoints, in order, of {', '.join(map(str, checkpoints))}")
-    error_types, trained = _diagnosed(workspace, run_id, split)
+    compared = slice(checkpoints.index(before), checkpoints.index(after) + 1)
+    error_types, trained = _diagnosed(workspace, run_id) if split == "train" else ({}, set())
+    items = workspace.connection.execute(
+        f"""SELECT items.id, name, substr(question, 1, {_PREVIEW_CHARACTERS}),
+                   (SELECT avg(tokens) FROM attempts WHERE item_id = items.id AND checkpoint = ?),
+                   marked, note
+            FROM items JOIN problems ON problems.id = problem_id LEFT JOIN marks ON marks.item_id = items.id
+            WHERE run_id = ? AND split = ? ORDER BY items.id""",
+        [after, run_id, split],
+    )
     rows, ends = [], []
-    for item_id, name, question, codes in answered:
-        correct: list[list[bool]] = [[] for _ in checkpoints]
-        finished: list[list[bool]] = [[] for _ in checkpoints]
-        for code in codes:
-            correct[column[code >> 2]].append(code & 2 > 0)
-            finished[column[code >> 2]].append(code & 1 > 0)
-        span = correct[column[before] : column[after] + 1]
-        transition = classify(span) if any(span) else "unstable"
-        clear = is_unambiguous(span[0], span[-1])
-        types = sorted(error_types.get(item_id, ()))
+    for id, name, question, tokens, marked, note in (item for item in items if item[0] in cells):
+        letters = [cells[id].get(checkpoint, "") for checkpoint in checkpoints]
+        correct, finished = list(map(_correct, letters)), list(map(_finished, letters))
+        span = correct[compared]
+        change = classify(span) if any(span) else "unstable", is_unambiguous(span[0], span[-1])
+        diagnosed = sorted(error_types.get(id, ())), id in trained
         rows.append(
             MatrixRow(
-                item_id, name, question, correct, finished, transition, clear, types, item_id in trained
+                id, name, question, tokens, bool(marked), note or "", correct, finished, *change, *diagnosed
             )
         )
         if before != after and span[0] and span[-1]:
             ends.append((len(span[0]), len(span[-1]), sum(span[0]) + sum(span[-1])))
-    transitions = [row.transition for row in rows]
+    changes = [row.transition for row in rows]
     flips = Flips(
-        transitions.count("wrong-to-right"),
-        transitions.count("right-to-wrong"),
-        sum(r.unambiguous for r in rows),
+        changes.count("wrong-to-right"), changes.count("right-to-wrong"), sum(r.unambiguous for r in rows)
     )
+    chances = zip(*(chance_of_change(*end) for end in ends), strict=True)
     replicated = any(first + last > 2 for first, last, _ in ends)
-    by_chance = (
-        Flips(*map(sum, zip(*(chance_of_change(*end) for end in ends), strict=True))) if replicated else None
+    return Matrix(
+        split, checkpoints, before, after, rows, flips, Flips(*map(sum, chances)) if replicated else None
     )
-    return Matrix(split, checkpoints, before, after, rows, flips, by_chance)
 
 
-def _diagnosed(workspace: Workspace, run_id: int, split: str) -> tuple[dict[int, set[str]], set[int]]:
+def _cells(workspace: Workspace, run_id: int, split: str) -> dict[int, dict[int, str]]:
+    """By item and checkpoint, a letter a replicate: right, wrong or unfinished."""
+    cells: dict[int, dict[int, str]] = defaultdict(dict)
+    for item_id, checkpoint, letter in workspace.connection.execute(
+        """SELECT item_id, checkpoint, CASE WHEN correct THEN 'r' WHEN finish = 'stop' THEN 'w' ELSE 'u' END
+           FROM attempts INDEXED BY attempts_outcomes
+           WHERE item_id IN (SELECT id FROM items WHERE run_id = ? AND split = ?)
+           ORDER BY item_id, checkpoint, replicate""",
+        [run_id, split],
+    ):
+        cells[item_id][checkpoint] = cells[item_id].get(checkpoint, "") + letter
+    return cells
+
+
+@cache
+def _correct(letters: str) -> Marks:
+    return tuple(letter == "r" for letter in letters)
+
+
+@cache
+def _finished(letters: str) -> Marks:
+    return tuple(letter != "u" for letter in letters)
+
+
+def _diagnosed(workspace: Workspace, run_id: int) -> tuple[dict[int, set[str]], set[int]]:
     error_types, trained = defaultdict(set), set()
-    sql = """SELECT item_id, error_type, attempt_id IN (SELECT attempt_id FROM windows)
-             FROM items JOIN attempts ON item_id = items.id JOIN diagnoses ON attempt_id = attempts.id
-             WHERE run_id = ?"""
-    rows = workspace.connection.execute(f"{sql} AND split = 'train'", [run_id]) if split == "train" else []
-    for item_id, error_type, was_trained in rows:
+    for item_id, error_type, was_trained in workspace.connection.execute(
+        """SELECT item_id, error_type, attempt_id IN (SELECT attempt_id FROM windows)
+           FROM items JOIN attempts ON item_id = items.id JOIN diagnoses ON attempt_id = attempts.id
+           WHERE run_id = ? AND split = 'train'""",
+        [run_id],
+    ):
         error_types[item_id].add(error_type or "unlocated")
         if was_trained:
             trained.add(item_id)

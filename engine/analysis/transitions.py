@@ -11,7 +11,7 @@ Replicates = Sequence[bool]
 
 def classify(span: Sequence[Replicates]) -> str:
     """`span` runs from one checkpoint to the other. A change is one of the majority, between its ends."""
-    before, after = _majority(sum(span[0]), len(span[0])), _majority(sum(span[-1]), len(span[-1]))
+    before, after = majority(sum(span[0]), len(span[0])), majority(sum(span[-1]), len(span[-1]))
     if before * after < 0:
         return "wrong-to-right" if after > 0 else "right-to-wrong"
     if all(map(all, span)):
@@ -35,7 +35,7 @@ def chance_of_change(before: int, after: int, right: int) -> tuple[float, float,
     for right_before in range(max(0, right - after), min(before, right) + 1):
         right_after = right - right_before
         chance = comb(before, right_before) * comb(after, right_after) / comb(before + after, right)
-        was, now = _majority(right_before, before), _majority(right_after, after)
+        was, now = majority(right_before, before), majority(right_after, after)
         gained += chance * (was < 0 < now)
         lost += chance * (now < 0 < was)
         unambiguous += chance * (
@@ -44,5 +44,6 @@ def chance_of_change(before: int, after: int, right: int) -> tuple[float, float,
     return gained, lost, unambiguous
 
 
-def _majority(right: int, answers: int) -> int:
+def majority(right: int, answers: int) -> int:
+    """1 if most answers are right, -1 if most are wrong, 0 for a tie."""
     return (2 * right > answers) - (2 * right < answers)

@@ -11,7 +11,7 @@ from engine.spec.loading import SettingsError, check, parse_overrides
 from engine.spec.settings import Settings
 from engine.store.editing import create_run, free_name
 from engine.store.recorder import Recorder
-from engine.store.runs import Run, run_by_id, stored_settings
+from engine.store.runs import Run, require_model, run_by_id, stored_settings
 from engine.store.workspace import Workspace
 
 # These change where and how fast a run goes, not what it computes.
@@ -41,6 +41,8 @@ def resume(workspace: Workspace, run: Run, more_epochs: int = 0, overrides: Iter
         run = run_by_id(workspace, run.id)
         if run.active:
             raise UserError(f"{run.name} is {run.state} already")
+        if more_epochs or run.kind == "import":
+            require_model(run)
         if run.state == "done" and not more_epochs:
             raise UserError(f"{run.name} is done; give it more epochs to go on")
         settings = check(

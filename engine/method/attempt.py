@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine.method.context import RunContext, Stage
-from engine.method.steps import Span, split_steps
-from engine.problems.grading import grade
+from engine.problems.answers import marked
+from engine.problems.steps import Span
 from engine.spec.templates import fill
 from engine.store.generations import Generation, Request, Sampling, Tokens
 from engine.store.items import Item
@@ -47,22 +47,17 @@ def answer(run: RunContext, checkpoint: int, asked: Sequence[tuple[Item, int, in
     generations = yield requests
     rows: list[dict[str, Any]] = []
     for (item, replicate, _), generation in zip(asked, generations, strict=True):
-        text = generation.text
-        parts = chat.format.split(text)
-        verdict = grade(text[parts.answer_start :], item.problem.answer)
-        reasoning_steps = split_steps(text, *parts.reasoning) if parts.reasoning else []
+        parts = chat.format.split(generation.text)
+        finished = generation.finish == "stop"
         rows.append(
             {
                 "item_id": item.id,
                 "checkpoint": checkpoint,
                 "replicate": replicate,
                 "generation_id": generation.id,
-                "correct": verdict.correct and generation.finish == "stop",
                 "finish": generation.finish,
                 "tokens": len(generation.tokens),
-                "extracted": verdict.extracted if generation.finish == "stop" else None,
-                "answer_start": parts.answer_start,
-                "steps": reasoning_steps or split_steps(text, parts.answer_start, len(text)),
+                **marked(item.problem, generation.text, parts.reasoning, parts.answer_start, finished),
             }
         )
     return [

@@ -33,9 +33,11 @@ def restore(run: RunContext) -> bool:
 
 
 def load_checkpoint(run: RunContext, epoch: int, digest: str) -> None:
+    """Checkpoints are loaded in rising order: the base has no folder to go back to."""
     folder = adapter_path(run.recorder.workspace, run.recorder.run, epoch)
     try:
-        run.student.load(folder)
+        if epoch:
+            run.student.load(folder)
     except (OSError, SafetensorError) as error:
         raise UserError(f"the checkpoint {folder} is damaged ({error}); restore it from a copy") from error
     if run.student.policy.digest != digest:

@@ -1,7 +1,5 @@
 """Evaluate: the checkpoint answers the held-out problems."""
 
-from statistics import fmean
-
 import torch
 
 from engine.analysis.alerts import epoch_alerts
@@ -11,41 +9,38 @@ from engine.method.compare import Pair, compare
 from engine.method.context import RunContext, Stage, seed_from
 from engine.method.divergences import reverse_kl
 from engine.store.generations import BASE, Policy
+from engine.store.items import Item
 
 _FIXED_WINDOWS = 16
 
 
 def evaluate(run: RunContext) -> Stage[None]:
+    recorder = run.recorder
+    _measure_fixed_windows(run)
+    yield from answer_replicates(
+        run, run.items["eval"] + run.items["dev"], range(run.settings.eval.replicates)
+    )
+    if run.epoch:
+        recorder.log(f"epoch {run.epoch}: {funnel(recorder.workspace, recorder.run.id, run.epoch)}")
+    with recorder.workspace.writing():
+        summary = "accuracy {accuracy:.1%}, completion {completion_rate:.1%}, mean length {mean_tokens:.0f}"
+        recorder.log(f"epoch {run.epoch}: {summary.format(**recorder.score(run.epoch))}")
+        for kind, message in epoch_alerts(recorder.workspace, recorder.run.id, run.epoch):
+            recorder.alert(run.epoch, kind, message)
+
+
+def answer_replicates(run: RunContext, items: list[Item], replicates: range) -> Stage[None]:
+    """Makes those that the checkpoint lacks."""
+    made = run.recorder.answered(run.epoch)
     # The seeds leave out run and epoch, so that a changed answer comes from changed weights.
     asked = [
         (item, replicate, seed_from("evaluate", item.problem.key, replicate))
-        for item in run.items["eval"] + run.items["dev"]
-        for replicate in range(run.settings.eval.replicates)
+        for item in items
+        for replicate in replicates
+        if (item.id, replicate) not in made
     ]
     run.progress.begin(run.epoch, "evaluating", len(asked))
-    _measure_fixed_windows(run)
-    attempts = yield from answer(run, run.epoch, asked)
-    held_out = [attempt for attempt in attempts if attempt.item.split == "eval"]
-    dev = [attempt.correct for attempt in attempts if attempt.item.split == "dev"]
-    accuracy = fmean(attempt.correct for attempt in held_out)
-    completion = fmean(attempt.generation.finish == "stop" for attempt in held_out)
-    tokens = fmean(len(attempt.generation.tokens) for attempt in held_out)
-    recorder = run.recorder
-    if run.epoch:
-        recorder.log(f"epoch {run.epoch}: {funnel(recorder.workspace, recorder.run.id, run.epoch)}")
-    recorder.log(
-        f"epoch {run.epoch}: accuracy {accuracy:.1%}, completion {completion:.1%}, mean length {tokens:.0f}"
-    )
-    with recorder.workspace.writing():
-        recorder.scores(
-            run.epoch,
-            accuracy=accuracy,
-            completion_rate=completion,
-            mean_tokens=tokens,
-            dev_accuracy=fmean(dev) if dev else None,
-        )
-        for kind, message in epoch_alerts(recorder.workspace, recorder.run.id, run.epoch):
-            recorder.alert(run.epoch, kind, message)
+    yield from answer(run, run.epoch, asked)
 
 
 def _measure_fixed_windows(run: RunContext) -> None:

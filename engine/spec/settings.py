@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from engine.problems.wording import HEDGES
 from engine.spec import templates
 
 Count = Annotated[int, Field(ge=1)]
@@ -140,6 +141,11 @@ class PromptSettings(Section):
     """The teacher's prompt when `hint.placement` is `prompt`. Holds `{prompt}` and `{hint}`."""
 
 
+class DriftSettings(Section):
+    hedges: str = HEDGES
+    """The words that count as hedges in a trace, separated by commas."""
+
+
 class Settings(Section):
     epochs: Annotated[int, Field(ge=0)] = 5
     """Passes over the training problems. 0 evaluates the base model only."""
@@ -155,3 +161,4 @@ class Settings(Section):
     eval: EvalSettings = EvalSettings()
     sampler: SamplerSettings = SamplerSettings()
     prompts: PromptSettings = PromptSettings()
+    drift: DriftSettings = DriftSettings()

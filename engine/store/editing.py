@@ -11,7 +11,7 @@ from typing import Any
 
 from engine.errors import UserError
 from engine.problems.problem import Problem, fingerprint
-from engine.store.runs import Run, run_by_id
+from engine.store.runs import Run, list_runs, run_by_id
 from engine.store.workspace import Workspace
 
 _NAME = re.compile(r"\w[\w.=+-]{0,59}")
@@ -38,12 +38,14 @@ def create_run(
     spec: str,
     settings: Mapping[str, Any],
     splits: Mapping[str, Sequence[Problem]],
+    kind: str = "train",
 ) -> Run:
     """Stores the problems too, so that a file that changes later cannot alter the run."""
     with workspace.writing():
         check_name(workspace, name)
         row = {
             "name": name,
+            "kind": kind,
             "spec": spec,
             "epochs": settings["epochs"],
             "state": "stopped",
@@ -59,6 +61,17 @@ def create_run(
             add_items(workspace, run_id, split, problems)
         (workspace.root / folder).mkdir(exist_ok=True)
         return run_by_id(workspace, run_id)
+
+
+def create_errand(workspace: Workspace, parent: Run, kind: str, errand: Mapping[str, Any]) -> Run:
+    """It shares its parent's settings, folder and log."""
+    [inherited] = workspace.rows(
+        "SELECT folder, spec, epochs, data_fingerprint, settings, model_revision FROM runs WHERE id = ?",
+        parent.id,
+    )
+    name = free_name(workspace, f"{parent.name[:40]}+{kind}")
+    own = {"name": name, "kind": kind, "parent_id": parent.id, "errand": errand, "created_at": time.time()}
+    return run_by_id(workspace, workspace.insert("runs", inherited | own | {"state": "stopped"}))
 
 
 def add_items(workspace: Workspace, run_id: int, split: str, problems: Sequence[Problem]) -> None:
@@ -91,13 +104,15 @@ def check_ended(run: Run) -> None:
 
 def delete_run(workspace: Workspace, run: Run) -> None:
     with workspace.writing():
-        check_ended(run_by_id(workspace, run.id))
+        for each in list_runs(workspace, "? IN (runs.id, parent_id)", run.id):
+            check_ended(each)
         workspace.connection.execute("DELETE FROM runs WHERE id = ?", [run.id])
         workspace.connection.execute("DELETE FROM problems WHERE id NOT IN (SELECT problem_id FROM items)")
         workspace.connection.execute(
             "DELETE FROM generations WHERE id NOT IN (SELECT generation_id FROM generation_uses)"
         )
-    shutil.rmtree(workspace.root / run.folder, ignore_errors=True)
+    if run.parent_id is None:
+        shutil.rmtree(workspace.root / run.folder, ignore_errors=True)
 
 
 def _is_taken(workspace: Workspace, name: str) -> bool:

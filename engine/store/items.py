@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from engine.errors import UserError
 from engine.problems.problem import Problem
 from engine.store.workspace import Workspace
 
@@ -25,3 +26,21 @@ def read_items(workspace: Workspace, where: str, *parameters: Any) -> list[Item]
         Item(id, split, Problem(name, question, json.loads(answer), *texts))
         for id, split, name, question, answer, *texts in rows
     ]
+
+
+def splits_of(workspace: Workspace, run_id: int) -> list[str]:
+    """`eval` and `train` come first."""
+    rows = workspace.rows("SELECT DISTINCT split FROM items WHERE run_id = ?", run_id)
+    return sorted((row["split"] for row in rows), key=lambda split: (split not in ("eval", "train"), split))
+
+
+def require_split(workspace: Workspace, run_id: int, split: str) -> str:
+    if split not in (splits := splits_of(workspace, run_id)):
+        raise UserError(f"the run has no split {split!r}; it has {', '.join(splits) or 'none'}")
+    return split
+
+
+def read_item(workspace: Workspace, item_id: int) -> Item:
+    for item in read_items(workspace, "items.id = ?", item_id):
+        return item
+    raise UserError("the item's run has been deleted")

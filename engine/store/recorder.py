@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from typing import Any
 
@@ -21,7 +21,10 @@ class Recorder:
         self.run = run
 
     def log(self, message: str) -> None:
-        append_log(log_path(self.workspace, self.run), message)
+        append_log(
+            log_path(self.workspace, self.run),
+            f"{self.run.name}: {message}" if self.run.parent_id else message,
+        )
 
     def set(self, **columns: Any) -> None:
         """Has no effect once the run has been resumed in another job."""
@@ -41,7 +44,7 @@ class Recorder:
         """Returns the last checkpoint, having removed the rows of any epoch that did not reach its own."""
         with self.workspace.writing():
             last = self.workspace.rows(
-                "SELECT * FROM checkpoints WHERE run_id = ? ORDER BY epoch DESC", self.run.id
+                "SELECT * FROM checkpoints WHERE run_id = ? ORDER BY epoch DESC", self.run.subject_id
             )
             if not last:
                 return None
@@ -50,21 +53,28 @@ class Recorder:
                 "DELETE FROM alerts WHERE run_id = ? AND epoch > ?",
                 """DELETE FROM attempts
                    WHERE item_id IN (SELECT id FROM items WHERE run_id = ? AND split = 'train')
-                   AND checkpoint >= ?""",
+                   AND checkpoint >= ? AND replicate = 0""",
             ):
-                self.workspace.connection.execute(sql, [self.run.id, last[0]["epoch"]])
+                self.workspace.connection.execute(sql, [self.run.subject_id, last[0]["epoch"]])
             return last[0]
 
     def use(self, generations: Iterable[Generation]) -> None:
         """Keeps them from being deleted with another run. Call it in the transaction that found them."""
         for generation in generations:
             self.workspace.insert(
-                "generation_uses", {"run_id": self.run.id, "generation_id": generation.id}, "IGNORE"
+                "generation_uses", {"run_id": self.run.subject_id, "generation_id": generation.id}, "IGNORE"
             )
+
+    def answered(self, checkpoint: int) -> Set[tuple[int, int]]:
+        """The item and replicate of each attempt that the checkpoint has made."""
+        sql = """SELECT item_id, replicate FROM items JOIN attempts ON item_id = items.id
+                 WHERE run_id = ? AND checkpoint = ?"""
+        return frozenset(self.workspace.connection.execute(sql, [self.run.subject_id, checkpoint]))
 
     def attempts(self, rows: Iterable[Row]) -> list[int]:
         with self.workspace.writing():
-            return [self.workspace.insert("attempts", row, "REPLACE") for row in rows]
+            # Two errands may have made the same replicate. The first one's stands.
+            return [self.workspace.insert("attempts", row, "IGNORE") for row in rows]
 
     def diagnoses(self, rows: Iterable[Row]) -> None:
         with self.workspace.writing():
@@ -72,20 +82,32 @@ class Recorder:
 
     def step(self, metrics: Row, windows: Iterable[Row]) -> None:
         with self.workspace.writing():
-            self.workspace.insert("steps", {"run_id": self.run.id, **metrics})
+            self.workspace.insert("steps", {"run_id": self.run.subject_id, **metrics})
             self.workspace.db.table("windows").insert_all(map(dict, windows))
 
     def checkpoint(self, epoch: int, step: int, adapter: str) -> None:
         sql = "SELECT sum(kl * tokens) / sum(tokens) FROM steps WHERE run_id = ? AND epoch = ?"
-        kl = self.workspace.value(sql, self.run.id, epoch)
-        row = {"run_id": self.run.id, "epoch": epoch, "step": step, "adapter": adapter, "kl": kl}
+        kl = self.workspace.value(sql, self.run.subject_id, epoch)
+        row = {"run_id": self.run.subject_id, "epoch": epoch, "step": step, "adapter": adapter, "kl": kl}
         self.workspace.insert("checkpoints", row)
 
     def scores(self, epoch: int, **scores: float | None) -> None:
-        self.workspace.update("checkpoints", {"run_id": self.run.id, "epoch": epoch}, **scores)
+        self.workspace.update("checkpoints", {"run_id": self.run.subject_id, "epoch": epoch}, **scores)
+
+    def score(self, epoch: int) -> dict[str, Any]:
+        """Sums up the checkpoint's held-out attempts. An item counts once, whatever its replicates."""
+        sql = """SELECT avg(good) AS accuracy, avg(ended) AS completion_rate, avg(tokens) AS mean_tokens
+                 FROM (SELECT avg(correct) AS good, avg(finish = 'stop') AS ended, avg(tokens) AS tokens
+                       FROM items JOIN attempts ON item_id = items.id
+                       WHERE run_id = ? AND checkpoint = ? AND split = ? GROUP BY item_id)"""
+        [held_out], [dev] = (
+            self.workspace.rows(sql, self.run.subject_id, epoch, split) for split in ("eval", "dev")
+        )
+        self.scores(epoch, **held_out, dev_accuracy=dev["accuracy"])
+        return held_out
 
     def alert(self, epoch: int, kind: str, message: str) -> None:
-        row = {"run_id": self.run.id, "epoch": epoch, "kind": kind, "message": message}
+        row = {"run_id": self.run.subject_id, "epoch": epoch, "kind": kind, "message": message}
         self.workspace.insert("alerts", row, "REPLACE")
         self.log(f"alert: {message}")
 
@@ -96,7 +118,7 @@ class Recorder:
                JOIN generations ON generations.id = windows.generation_id
                JOIN attempts ON attempts.id = attempt_id JOIN items ON items.id = item_id
                WHERE run_id = ? ORDER BY step, item_id LIMIT ?""",
-            [self.run.id, count],
+            [self.run.subject_id, count],
         ).fetchall()
         first = rows[0][0] if rows else 0
         return first, [tuple(tuple(json.loads(ids)) for ids in row[1:]) for row in rows if row[0] == first]

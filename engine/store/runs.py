@@ -12,9 +12,11 @@ from engine.store.workspace import Workspace
 State = Literal["queued", "running", "done", "stopped", "failed", "lost"]
 ACTIVE = ("queued", "running")
 
+# An errand is a row of `runs` so that it queues, stops and fails as one does. Done, it leaves the list.
+_LISTED = "(parent_id ISNULL OR state != 'done')"
 _SUMMARY = """
-SELECT runs.id, name, folder, spec, epochs, state, cause, stop_requested, job_id, created_at, runs.ended_at,
-       epoch, phase, done, total, tokens_per_second, seconds_left, pid, waiting_for,
+SELECT runs.id, name, folder, kind, parent_id, spec, epochs, state, cause, stop_requested, job_id,
+       created_at, runs.ended_at, epoch, phase, done, total, tokens_per_second, seconds_left, pid, waiting_for,
        (SELECT accuracy FROM checkpoints WHERE run_id = runs.id AND epoch = 0) AS base_accuracy,
        (SELECT accuracy FROM checkpoints WHERE run_id = runs.id AND accuracy NOTNULL
         ORDER BY epoch DESC LIMIT 1) AS accuracy,
@@ -28,6 +30,8 @@ class Run:
     id: int
     name: str
     folder: str
+    kind: Literal["train", "import", "eval", "probe"]
+    parent_id: int | None
     spec: str
     epochs: int
     state: State
@@ -52,8 +56,13 @@ class Run:
     def active(self) -> bool:
         return self.state in ACTIVE
 
+    @property
+    def subject_id(self) -> int:
+        """The run whose records this one reads and adds to."""
+        return self.parent_id or self.id
 
-def list_runs(workspace: Workspace, where: str = "1", *parameters: Any) -> list[Run]:
+
+def list_runs(workspace: Workspace, where: str = _LISTED, *parameters: Any) -> list[Run]:
     """Newest first."""
     cursor = workspace.connection.execute(f"{_SUMMARY} WHERE {where} ORDER BY runs.id DESC", parameters)
     runs = (_as_it_stands(workspace, Run(*row)) for row in cursor.fetchall())
@@ -63,7 +72,7 @@ def list_runs(workspace: Workspace, where: str = "1", *parameters: Any) -> list[
 def find_run(workspace: Workspace, name: str) -> Run:
     for run in list_runs(workspace, "name = ?", name):
         return run
-    near = nearest(name, (row["name"] for row in workspace.rows("SELECT name FROM runs")))
+    near = nearest(name, (row["name"] for row in workspace.rows(f"SELECT name FROM runs WHERE {_LISTED}")))
     raise UserError(
         f"there is no run {name!r} in {workspace.root}" + (f"; the nearest is {near}" if near else "")
     )
@@ -73,6 +82,12 @@ def run_by_id(workspace: Workspace, run_id: int) -> Run:
     for run in list_runs(workspace, "runs.id = ?", run_id):
         return run
     raise UserError("the run has been deleted")
+
+
+def require_model(run: Run) -> None:
+    if run.kind != "train":
+        what = "imported answers" if run.kind == "import" else "an errand for another run"
+        raise UserError(f"{run.name} is {what}, and has no model or checkpoints of its own")
 
 
 def stored_settings(workspace: Workspace, run_id: int) -> dict[str, Any]:

@@ -22,6 +22,9 @@ CREATE TABLE runs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     name TEXT NOT NULL UNIQUE,
     folder TEXT,                -- inside the workspace
+    kind TEXT NOT NULL,         -- train or import; or eval or probe, which are errands for another run
+    parent_id INTEGER REFERENCES runs (id) ON DELETE CASCADE,   -- that run
+    errand TEXT,                -- what is to be done for it
     spec TEXT NOT NULL,         -- the preset or file that it was launched from
     epochs INTEGER NOT NULL,
     state TEXT NOT NULL,        -- queued and running hold only while the job's lock is held
@@ -45,6 +48,7 @@ CREATE TABLE runs (
     settings TEXT NOT NULL      -- resolved: every key has its value
 );
 CREATE INDEX runs_by_job ON runs (job_id);
+CREATE INDEX runs_by_parent ON runs (parent_id);
 CREATE INDEX runs_by_state ON runs (state);
 
 CREATE TABLE problems (
@@ -58,6 +62,7 @@ CREATE TABLE problems (
     solution TEXT NOT NULL,
     hint TEXT NOT NULL
 );
+CREATE INDEX problems_by_key ON problems (key);
 
 -- A problem's place in one run.
 CREATE TABLE items (
@@ -94,14 +99,14 @@ CREATE TABLE generation_uses (
 ) WITHOUT ROWID;
 
 CREATE TABLE attempts (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     item_id INTEGER NOT NULL REFERENCES items (id) ON DELETE CASCADE,
     checkpoint INTEGER NOT NULL,    -- whose weights answered: epoch 3 trains on attempts by checkpoint 2
-    replicate INTEGER NOT NULL,
+    replicate INTEGER NOT NULL,     -- of a training item, only replicate 0 is diagnosed and trained on
     generation_id INTEGER NOT NULL REFERENCES generations (id),
     correct INTEGER NOT NULL,
     finish TEXT NOT NULL,
-    tokens INTEGER NOT NULL,
+    tokens INTEGER,                 -- an imported answer may not say
     extracted TEXT,
     answer_start INTEGER NOT NULL,  -- this and steps are offsets into the generation's text
     steps TEXT NOT NULL,
@@ -179,3 +184,27 @@ CREATE TABLE alerts (
     message TEXT NOT NULL,
     PRIMARY KEY (run_id, epoch, kind)
 ) WITHOUT ROWID;
+
+CREATE TABLE marks (
+    item_id INTEGER PRIMARY KEY REFERENCES items (id) ON DELETE CASCADE,
+    marked INTEGER NOT NULL DEFAULT 0,
+    note TEXT NOT NULL DEFAULT ''
+);
+
+-- A user's verdict on a diagnosis's k. It names the trace, so it outlives an epoch that is redone.
+CREATE TABLE step_verdicts (
+    item_id INTEGER NOT NULL REFERENCES items (id) ON DELETE CASCADE,
+    generation_id INTEGER NOT NULL,
+    step INTEGER NOT NULL,          -- 0 where none was located
+    is_right INTEGER NOT NULL,
+    PRIMARY KEY (item_id, generation_id, step)
+) WITHOUT ROWID;
+
+CREATE TABLE probes (
+    errand_id INTEGER PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE,
+    item_id INTEGER NOT NULL REFERENCES items (id) ON DELETE CASCADE,
+    lead_in TEXT NOT NULL,          -- the end of the text before the point
+    continuations TEXT NOT NULL,
+    probabilities TEXT NOT NULL     -- for each checkpoint, one for each continuation
+);
+CREATE INDEX probes_by_item ON probes (item_id);

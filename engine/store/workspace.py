@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 SCHEMA_VERSION = 1
 _BUSY_SECONDS = 120
+_SEARCHED = {"problems": ["question", "context"], "generations": ["text"], "diagnoses": ["hint"]}
 
 
 def workspace_path(chosen: Path | None = None) -> Path:
@@ -55,20 +56,22 @@ class Workspace:
             raise UserError(
                 f"it has format {version} and this finsd reads up to {SCHEMA_VERSION}; upgrade finsd"
             )
-        if version == 0 and self.exists:
-            # Switching to WAL ignores the busy timeout, so simultaneous first launches take turns.
-            with (self.root / ".jobs" / "setup.lock").open("w") as turn:
-                fcntl.flock(turn, fcntl.LOCK_EX)
-                self.db.enable_wal()
-                self._create_schema()
+        if not self.exists:
+            self.connection.executescript(_schema())
         elif version == 0:
-            self._create_schema()
+            self._create()
         self.connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL;")
 
-    def _create_schema(self) -> None:
-        if self.value("PRAGMA user_version") == 0:
-            schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
-            self.connection.executescript(f"BEGIN; {schema} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;")
+    def _create(self) -> None:
+        # Switching to WAL ignores the busy timeout, so simultaneous first launches take turns.
+        with (self.root / ".jobs" / "setup.lock").open("w") as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            if self.value("PRAGMA user_version") == 0:
+                self.db.enable_wal()
+                with self.writing():
+                    self.db.executescript(f"{_schema()} PRAGMA user_version = {SCHEMA_VERSION};")
+                    for table, columns in _SEARCHED.items():
+                        self.db.table(table).enable_fts(columns, create_triggers=True)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -118,6 +121,10 @@ class Workspace:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _schema() -> str:
+    return Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
 
 
 def _cells(values: Iterable[Any]) -> list[Any]:

@@ -1,6 +1,9 @@
 """Loads a job's base model and sets its runs going."""
 
+import json
 import logging
+from collections import defaultdict
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -9,6 +12,7 @@ import transformers
 
 from engine.errors import UserError
 from engine.method.context import RunContext, Stage
+from engine.method.errands import evaluate_more, probe
 from engine.method.loop import fin_sd
 from engine.models.base import BaseModel
 from engine.models.sampler import SAMPLER
@@ -23,6 +27,7 @@ from engine.worker.hosting import Guest, Host
 
 # Below this size a second thread gains little, and loses much whenever its core is busy.
 _PARAMETERS_WORTH_THREADS = 10_000_000
+_WORK: dict[str, Callable[..., Stage[None]]] = {"train": fin_sd, "eval": evaluate_more, "probe": probe}
 
 
 class _ToRunLogs(logging.Handler):
@@ -59,11 +64,11 @@ def run_job(root: Path, job_id: int) -> None:
         if base.model.num_parameters() < _PARAMETERS_WORTH_THREADS:
             torch.set_num_threads(1)
         for guest, its_settings in zip(guests, settings, strict=True):
-            guest.stage = _train(base, guest, its_settings)
+            guest.stage = _work(base, guest, its_settings)
         Host(workspace, base, guests, min(s.sampler.batch_tokens for s in settings)).serve_all()
 
 
-def _train(base: BaseModel, guest: Guest, settings: Settings) -> Stage[None]:
+def _work(base: BaseModel, guest: Guest, settings: Settings) -> Stage[None]:
     recorder = guest.recorder
     workspace, run = recorder.workspace, recorder.run
     if workspace.value("SELECT model_revision FROM runs WHERE id = ?", run.id) not in (None, base.revision):
@@ -77,9 +82,10 @@ def _train(base: BaseModel, guest: Guest, settings: Settings) -> Stage[None]:
     recorder.log(
         f"loaded {settings.model.name} ({base.revision}) on {base.device} in {base.dtype}; sampler {SAMPLER}"
     )
-    items = {
-        split: read_items(workspace, "run_id = ? AND split = ?", run.id, split)
-        for split in ("train", "dev", "eval")
-    }
+    items = defaultdict(list)
+    for item in read_items(workspace, "run_id = ?", run.subject_id):
+        items[item.split].append(item)
     student = Student(base, f"run{run.id}", settings)
-    yield from fin_sd(RunContext(settings, base, student, items, recorder, guest.progress))
+    context = RunContext(settings, base, student, items, recorder, guest.progress)
+    errand = json.loads(workspace.value("SELECT errand FROM runs WHERE id = ?", run.id) or "{}")
+    yield from _WORK[run.kind](context, **errand)

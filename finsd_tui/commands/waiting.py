@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 
 import typer
@@ -19,10 +20,10 @@ _POLL_SECONDS = 0.2
 _PLAIN_LINE_EVERY_SECONDS = 30
 
 
-def wait_for(workspace: Workspace, runs: Sequence[Run]) -> list[Run]:
+def wait_for(workspace: Workspace, runs: Sequence[Run], silently: bool = False) -> list[Run]:
     """Returns the runs as they ended."""
     try:
-        (_bars if sys.stdout.isatty() else _lines)(_watch(workspace, runs))
+        (_silence if silently else _bars if sys.stdout.isatty() else _lines)(_watch(workspace, runs))
     except KeyboardInterrupt:
         say(f"Nothing was stopped. To stop: finsd stop {' '.join(run.name for run in runs)}")
         raise typer.Exit(130) from None
@@ -46,6 +47,10 @@ def _watch(workspace: Workspace, runs: Sequence[Run]) -> Iterator[list[Run]]:
 def _figures(run: Run) -> str:
     accuracy = "" if run.accuracy is None else f"accuracy {percent(run.accuracy)}"
     return f"{accuracy}  {pace(run)}".strip()
+
+
+def _silence(moments: Iterator[list[Run]]) -> None:
+    deque(moments, maxlen=0)
 
 
 def _bars(moments: Iterator[list[Run]]) -> None:

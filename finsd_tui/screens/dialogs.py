@@ -1,5 +1,6 @@
 """Small questions, asked over a page."""
 
+import sqlite3
 from collections.abc import Callable
 
 from rich.text import Text
@@ -38,7 +39,7 @@ class Dialog(ModalScreen[None]):
     def finish(self, act: Callable[[], object]) -> None:
         try:
             act()
-        except UserError as error:
+        except (UserError, OSError, sqlite3.DatabaseError) as error:
             self._fault.show(literal(f"✗ {error}", "red"))
         else:
             self.dismiss()
@@ -70,3 +71,9 @@ class Ask(Dialog):
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self.finish(lambda: self._act(event.value))
+
+
+def whole_number(typed: str) -> int:
+    if not typed.strip().isdecimal() or not 1 <= int(typed) < 10**9:
+        raise UserError("type a whole number, 1 or more")
+    return int(typed)

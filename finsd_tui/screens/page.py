@@ -92,6 +92,9 @@ class Page(Screen[None]):
     def focus_body(self) -> None:
         self.set_focus(self.query(self.AUTO_FOCUS or "*").first())
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "find" or bool(self.FIND_HINT)
+
     @on(Input.Changed, "#find")
     def _find_changed(self, event: Input.Changed) -> None:
         self.finding = event.value.strip()

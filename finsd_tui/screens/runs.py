@@ -8,7 +8,7 @@ from engine.analysis.report_card import alerts, latest_funnel
 from engine.errors import UserError
 from engine.jobs.stopping import request_stop
 from engine.store.runs import Run, list_runs
-from finsd_tui.screens.dialogs import Ask, Confirm
+from finsd_tui.screens.dialogs import Ask, Confirm, whole_number
 from finsd_tui.screens.page import Page
 from finsd_tui.views.plot import PENS, legend
 from finsd_tui.views.run import health, name_width, progress_line, run_line, status
@@ -91,7 +91,7 @@ class RunsScreen(Page):
         self._welcome.display, self.dashboard.display = bool(notice), not notice
         self._welcome.show(literal(notice))
         self.dashboard.show(self.workspace, shown)
-        if self._offered != (offered := run and run.state):
+        if self._offered != (offered := run and (run.state, run.kind)):
             self._offered = offered
             self.refresh_bindings()
 
@@ -119,6 +119,8 @@ class RunsScreen(Page):
         if run is None:
             return action in ("launch", "find", "back")
         if isinstance(self.focused, Chart) and action in _FOR_THE_LIST:
+            return False
+        if run.kind != "train" and action in ("clone", "add_epochs", "overlay"):
             return False
         resumable = not run.active and run.state != "done"
         return {
@@ -160,9 +162,7 @@ class RunsScreen(Page):
         from engine.jobs.launch import resume
 
         def add(typed: str) -> None:
-            if not typed.strip().isdecimal() or int(typed) < 1:
-                raise UserError("type a whole number, 1 or more")
-            resume(self.workspace, run, int(typed))
+            resume(self.workspace, run, whole_number(typed))
 
         run = self._run()
         self.app.push_screen(Ask(f"{run.name} is set to {run.epochs} epochs. How many more?", "1", add))

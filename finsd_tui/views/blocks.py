@@ -70,7 +70,7 @@ def labelled(label: str, body: Text | str, width: int = 10) -> Paragraph:
 
 def table(header: Iterable[str], rows: Iterable[Iterable[Text | str]], left: int = 1) -> list[Block]:
     """Columns as wide as they need. The first `left` are flush left, and the others flush right."""
-    grid = [[Text(title, "dim") for title in header]]
+    grid = [[literal(title, "dim") for title in header]]
     grid += [[literal(value) if isinstance(value, str) else value for value in row] for row in rows]
     widths = [max(value.cell_len for value in column) for column in zip(*grid, strict=True)]
     return [

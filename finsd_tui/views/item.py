@@ -6,9 +6,10 @@ from itertools import groupby
 
 from rich.text import Text
 
-from engine.analysis.item import Attempt, Diagnosis, Origin, Outcome, Window
+from engine.analysis.item import Attempt, Diagnosis, Origin, Outcome, Probe, Window
 from engine.problems.problem import Problem
-from finsd_tui.views.blocks import Block, Heading, Paragraph, labelled
+from engine.store.marks import Mark
+from finsd_tui.views.blocks import Block, Heading, Paragraph, labelled, table
 from finsd_tui.views.lens import shaded_window
 from finsd_tui.views.matrix import outcome_mark
 from finsd_tui.views.numbers import checkpoint_name, counted, short
@@ -45,19 +46,31 @@ def verdict(attempt: Attempt) -> Text:
     )
 
 
-def problem_blocks(problem: Problem) -> list[Block]:
-    context: list[Block] = [labelled("Context", problem.context)] if problem.context else []
-    return [labelled("Question", problem.question), *context, labelled("Truth", json.dumps(problem.answer))]
+def attempt_name(attempt: Attempt) -> str:
+    return f"{checkpoint_name(attempt.checkpoint)} #{attempt.replicate}"
 
 
-def attempt_blocks(attempt: Attempt) -> list[Block]:
-    blocks: list[Block] = [labelled("Answer", verdict(attempt))]
+def item_blocks(problem: Problem, mark: Mark, probes: Sequence[Probe], attempt: Attempt) -> list[Block]:
+    blocks: list[Block] = [labelled("Question", problem.question)]
+    blocks += [labelled("Context", problem.context)] * bool(problem.context)
+    blocks += [labelled("Truth", json.dumps(problem.answer)), labelled("Answer", verdict(attempt))]
+    blocks += [labelled("Note", literal(mark.note, "yellow"))] * bool(mark.note)
     if attempt.diagnosis:
         blocks += _diagnosis_blocks(attempt.diagnosis, attempt.window)
-    name = f"{checkpoint_name(attempt.checkpoint)}, replicate {attempt.replicate + 1}"
-    blocks.append(
-        Heading(f"Trace by {name}" + f": {counted(attempt.tokens, 'token')}" * bool(attempt.tokens))
-    )
+    for probe in probes:
+        blocks += probe_blocks(probe)
+    return blocks + _attempt_blocks(attempt)
+
+
+def probe_blocks(probe: Probe) -> list[Block]:
+    rows = [(checkpoint_name(int(epoch)), *map(short, each)) for epoch, each in probe.probabilities.items()]
+    lead_in = probe.lead_in.rstrip().rpartition("\n")[2][-50:]
+    return [Heading(f"Probability after {lead_in!r}"), *table(("", *map(repr, probe.continuations)), rows)]
+
+
+def _attempt_blocks(attempt: Attempt) -> list[Block]:
+    length = f": {counted(attempt.tokens, 'token')}" if attempt.tokens is not None else ""
+    blocks: list[Block] = [Heading(f"Trace of {attempt_name(attempt)}{length}")]
     wrong = attempt.diagnosis and attempt.diagnosis.step
     for number, step in enumerate(attempt.step_texts, 1):
         label = Text(f"✗ {number:>3}  ", "bold red") if number == wrong else Text(f"{number:>5}  ", "dim")
@@ -65,7 +78,7 @@ def attempt_blocks(attempt: Attempt) -> list[Block]:
     if attempt.final_answer:
         blocks += [Heading("After the reasoning"), Paragraph(literal(attempt.final_answer))]
     if window := attempt.window:
-        peak = f"peak {short(window.kl[window.peak])} at {window.pieces[window.peak].strip()!r}"
+        peak = f"highest {short(window.kl[window.peak])}, at {window.pieces[window.peak]!r}"
         blocks += [Heading(f"Window, shaded by KL: {peak}"), Paragraph(shaded_window(window))]
         blocks += [Heading("What the teacher saw before the window"), Paragraph(literal(window.teacher_text))]
     if attempt.diagnosis:
@@ -75,6 +88,9 @@ def attempt_blocks(attempt: Attempt) -> list[Block]:
 
 def _diagnosis_blocks(diagnosis: Diagnosis, window: Window | None) -> list[Block]:
     found = f"step {diagnosis.step}, {diagnosis.error_type}" if diagnosis.step else "none located"
+    found += {None: "", True: "  (you marked this right)", False: "  (you marked this wrong)"}[
+        diagnosis.step_is_right
+    ]
     hint = Text.assemble(
         literal(diagnosis.hint, "cyan"), ("  ! gives the answer away" * diagnosis.gives_answer, "yellow")
     )
@@ -104,5 +120,7 @@ def _provenance(attempt: Attempt) -> list[Block]:
 
 
 def _origin(origin: Origin) -> str:
+    if origin.sampler == "imported":
+        return "made elsewhere, and imported"
     weights = "the base model" if origin.adapter == "base" else f"adapter {origin.adapter[:8]}"
     return f"{weights}, temperature {origin.sampling['temperature']}, seed {origin.seed}"

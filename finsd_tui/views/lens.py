@@ -3,7 +3,8 @@
 from rich.text import Text
 
 from engine.analysis.item import Window
-from finsd_tui.views.text import literal
+from finsd_tui.views.numbers import percent, short
+from finsd_tui.views.text import cell, literal
 
 # From this many nats on, this style. Weight and underlining say what colour does.
 SHADES = (
@@ -24,3 +25,26 @@ def shaded_window(window: Window, cursor: int | None = None) -> Text:
         else:
             text.append(literal(visible, style))
     return text
+
+
+def shade_key() -> Text:
+    steps = [(f" ≥{least:g} ", style) for least, style in reversed(SHADES)]
+    return Text.assemble(("KL in nats: ", "dim"), *steps)
+
+
+def candidates(window: Window, position: int, width: int) -> list[Text]:
+    """The student's and the teacher's likeliest tokens, side by side. The sampled one has a mark."""
+    half, sampled = min((width - 3) // 2, 50), window.pieces[position]
+
+    def entry(piece: str, probability: float | None) -> Text:
+        bar = "█" * round(10 * (probability or 0))
+        name = cell(literal(f"{'▸' if piece == sampled else ' '} {piece!r}"), half - 18)
+        return Text.assemble(name, f"{percent(probability):>7} ", (bar.ljust(10), "cyan"))
+
+    about = f"token {position + 1}/{len(window.pieces)}  {sampled!r}  KL {short(window.kl[position])}"
+    pairs = zip(window.student_top[position], window.teacher_top[position], strict=True)
+    return [
+        literal(about + "  (the highest)" * (position == window.peak), "bold"),
+        Text("  student".ljust(half) + " │   teacher", "dim"),
+        *(Text.assemble(entry(*student), (" │ ", "dim"), entry(*teacher)) for student, teacher in pairs),
+    ]

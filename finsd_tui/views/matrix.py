@@ -50,31 +50,37 @@ class MatrixLayout:
             name = checkpoint_name(matrix.checkpoints[index])
             compared = matrix.checkpoints[index] in (matrix.before, matrix.after)
             line.append(name, "bold underline" if compared else "").append(" " * (width - len(name)))
-        return line.append(" change".ljust(_CHANGE_WIDTH + 2) + "question")
+        return line.append(
+            " change".ljust(_CHANGE_WIDTH + 2) + "err " * (matrix.split == "train") + "question"
+        )
 
     def line(self, row: MatrixRow) -> Text:
-        line = cell(row.id, self._id_width - 2).append("  ")
+        line = cell(row.id, self._id_width - 2).append("★ " if row.marked else "  ", "yellow")
         for index, width in self._widths.items():
             for outcome in zip(row.correct[index], row.finished[index], strict=True):
                 line.append(*outcome_mark(*outcome))
             line.append(" " * (width - len(row.correct[index])))
         name, colour = _CHANGES[row.transition]
         line.append(f" {name + '*' * row.unambiguous:<{_CHANGE_WIDTH}} ", colour)
+        if self._matrix.split == "train":
+            line.append("".join(name[0] for name in row.error_types).ljust(4), "cyan")
         if (room := self._width - line.cell_len) > 8:
-            line.append(cell(one_line(row.question, "dim"), room))
+            line.append(
+                cell(one_line(row.note, "yellow") if row.note else one_line(row.question, "dim"), room)
+            )
         return line
 
 
 def flips_line(matrix: Matrix) -> Text:
     if matrix.before == matrix.after:
-        return Text("One checkpoint, so nothing has changed yet.", "dim")
-    line = Text(f"{checkpoint_name(matrix.before)}→{checkpoint_name(matrix.after)}  ")
-    for field, name, colour in (
-        ("gained", "wrong→right", "green"),
-        ("lost", "right→wrong", "red"),
-        ("unambiguous", "unambiguous*", ""),
-    ):
-        if matrix.by_chance or field != "unambiguous":
-            line.append(f"{getattr(matrix.flips, field)} {name} ", colour)
-            line.append(f"({getattr(matrix.by_chance, field):.1f})  " if matrix.by_chance else " ", "dim")
-    return line.append("(by chance)" if matrix.by_chance else "(by chance: needs replicates)", "dim")
+        return Text("One checkpoint, so there is no change to show.", "dim")
+    flips, chance = matrix.flips, matrix.by_chance
+    counts: list[str | tuple[str, str]] = [
+        (f"{flips.gained} wrong→right", "green"),
+        "  ",
+        (f"{flips.lost} right→wrong", "red"),
+    ]
+    if chance is None:
+        return Text.assemble(*counts, ("  add replicates to see what chance gives", "dim"))
+    resampled = f"  by chance: {chance.gained:.1f}, {chance.lost:.1f}, {chance.unambiguous:.1f}*"
+    return Text.assemble(*counts, f"  {flips.unambiguous} unambiguous*", (resampled, "dim"))

@@ -67,7 +67,7 @@ def draw(plot: Plot, width: int, height: int, cursor: int | None = None, log: bo
     if not plot.positions:
         return [title, Text(" " * AXIS_WIDTH + "no values yet", "dim")]
     canvas = Canvas(width - AXIS_WIDTH, height - 2)
-    ticks = _y_ticks(values or [0.0], canvas.rows, log, 1 if plot.metric.is_rate and not log else math.inf)
+    ticks = y_ticks(values or [0.0], canvas.rows, log, 1 if plot.metric.is_rate and not log else math.inf)
     first, last = plot.x_range
 
     def across(x: int) -> int:
@@ -90,7 +90,7 @@ def draw(plot: Plot, width: int, height: int, cursor: int | None = None, log: bo
         if roomy
         else ticks[:: len(ticks) // 2 if len(ticks) % 2 and canvas.rows > 4 else len(ticks) - 1]
     )
-    labels = {down(tick) // 4: _y_label(10**tick if log else tick, plot.metric) for tick in shown}
+    labels = {down(tick) // 4: y_label(10**tick if log else tick, plot.metric) for tick in shown}
     rows = [
         Text.assemble(
             (f"{labels.get(row, ''):>{AXIS_WIDTH - 1}}{'┤' if row in labels else '│'}", "dim"),
@@ -158,7 +158,7 @@ def _round_step(least: float) -> float:
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least * (1 - 1e-9))
 
 
-def _y_ticks(values: list[float], rows: int, log: bool, ceiling: float) -> list[float]:
+def y_ticks(values: list[float], rows: int, log: bool, ceiling: float) -> list[float]:
     low, high = min(values), max(values)
     # Labels have three digits, so a narrower range would show the same one twice.
     if (missing := (0.1 if log else abs(high) * 0.1 or (not low)) - (high - low)) > 0:
@@ -169,7 +169,7 @@ def _y_ticks(values: list[float], rows: int, log: bool, ceiling: float) -> list[
     return [step * n for n in range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)]
 
 
-def _y_label(value: float, metric: Metric) -> str:
+def y_label(value: float, metric: Metric) -> str:
     label = f"{100 * value:.3g}%" if metric.is_rate else short(value)
     return label if len(label) < AXIS_WIDTH else f"{value:.0e}".replace("e-0", "e-").replace("e+", "e")
 

@@ -33,7 +33,7 @@ def status(run: Run) -> str:
     if run.state == "running":
         if run.phase == "loading":
             return "loading the model"
-        where = f"epoch {run.epoch}/{run.epochs}" if run.epoch else "base"
+        where = f"epoch {run.epoch}" + f"/{run.epochs}" * (run.kind == "train") if run.epoch else "base"
         return f"{where}  {run.phase} {run.done}/{run.total}"
     if run.cause:
         return f"{run.state}: {run.cause}"
@@ -72,7 +72,9 @@ def _score(run: Run) -> Text:
         return warning
     gain = run.accuracy - run.base_accuracy
     colour = "green" if gain > 0 else "red" if gain < 0 else "dim"
-    return Text.assemble(warning, f"{percent(run.accuracy):>6}", (f"{points(gain):>6}", colour))
+    return Text.assemble(
+        warning, f"{percent(run.accuracy):>6}", (f"{points(gain) if run.epochs else '':>6}", colour)
+    )
 
 
 def health(funnel: Funnel | None, alerts: Sequence[Alert]) -> list[Text]:
@@ -108,8 +110,9 @@ def progress_line(run: Run) -> Text:
     if run.cause or run.waiting_for:
         return literal(status(run), "red" if run.cause else "")
     if run.state != "running" or not run.total:
+        what = {"train": f"{counted(run.epochs, 'epoch')} of", "import": "imported from"}.get(run.kind, "on")
         began = time.strftime("%b %d %H:%M", time.localtime(run.created_at))
-        return literal(f"{counted(run.epochs, 'epoch')} of {Path(run.spec).name}, launched {began}", "dim")
+        return literal(f"{what} {Path(run.spec).name}, {began}", "dim")
     filled = round(_BAR_WIDTH * (run.done or 0) / run.total)
     bar = Text.assemble(("━" * filled, "cyan"), ("─" * (_BAR_WIDTH - filled), "dim"))
     return Text.assemble(f"{run.phase:<10} ", bar, f" {run.done}/{run.total}  {pace(run)}")

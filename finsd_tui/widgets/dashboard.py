@@ -9,28 +9,10 @@ from textual.containers import Grid
 from engine.analysis.curves import Curves, Stamp, curves_stamp, read_curves
 from engine.store.runs import Run
 from engine.store.workspace import Workspace
-from finsd_tui.views.plot import Metric, Plot, Series
+from finsd_tui.views.metrics import DEV_ACCURACY, RESULTS, TRAINING, WINDOW
+from finsd_tui.views.plot import Plot, Series
 from finsd_tui.widgets.chart import Chart
 
-_KL = Metric("kl", "KL per token", by_epoch=False)
-_WINDOW = Metric("window_tokens", "Window length", by_epoch=False)
-_RESULTS = (
-    _KL,
-    Metric("fixed_kl", "KL, fixed windows", by_epoch=True),
-    Metric("accuracy", "Accuracy", by_epoch=True, is_rate=True),
-    _WINDOW,
-    Metric("mean_tokens", "Answer length", by_epoch=True),
-    Metric("completion_rate", "Completion", by_epoch=True, is_rate=True),
-)
-_TRAINING = (
-    _KL,
-    Metric("grad_norm", "Gradient norm", by_epoch=False),
-    Metric("entropy", "Entropy", by_epoch=False),
-    _WINDOW,
-    Metric("prefix_age", "Prefix age", by_epoch=False),
-    Metric("seconds", "Seconds a step", by_epoch=False),
-)
-_DEV_ACCURACY = Metric("dev_accuracy", "Dev accuracy", by_epoch=True, is_rate=True)
 _RUNS_REMEMBERED = 12
 _STEPS_READ_AT_ONCE = 2000
 
@@ -38,7 +20,7 @@ _STEPS_READ_AT_ONCE = 2000
 class Dashboard(Grid):
     def __init__(self) -> None:
         super().__init__()
-        self.charts = [Chart(Plot(metric)) for metric in _RESULTS]
+        self.charts = [Chart(Plot(metric)) for metric in RESULTS]
         self._training = False
         self._runs: Sequence[Run] = ()
         self._curves: dict[int, tuple[Stamp, Curves]] = {}
@@ -82,9 +64,9 @@ class Dashboard(Grid):
 
     def _draw(self) -> None:
         curves = [self._curves[run.id][1] if run.id in self._curves else {} for run in self._runs]
-        metrics = list(_TRAINING if self._training else _RESULTS)
+        metrics = list(TRAINING if self._training else RESULTS)
         if not self._training and any(its.get("dev_accuracy") for its in curves):
-            metrics[metrics.index(_WINDOW)] = _DEV_ACCURACY
+            metrics[metrics.index(WINDOW)] = DEV_ACCURACY
         last_epoch = max((run.epochs for run in self._runs), default=0)
         for chart, metric in zip(self.charts, metrics, strict=True):
             series = [

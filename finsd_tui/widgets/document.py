@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from rich.text import Text
 from textual.binding import Binding
 from textual.geometry import Size
+from textual.message import Message
 from textual.scroll_view import ScrollView
 
 from finsd_tui.views.blocks import Block
 from finsd_tui.widgets.strips import TextLines
 
 
-class Document(TextLines, ScrollView, can_focus=True):
+class Document(TextLines, ScrollView, can_focus=True, inherit_bindings=False):
     BINDINGS = [
         Binding("down,j", "by(1)", "Down", show=False),
         Binding("up,k", "by(-1)", "Up", show=False),
@@ -23,6 +24,9 @@ class Document(TextLines, ScrollView, can_focus=True):
         Binding("n", "match(1)", "Next match"),
         Binding("N", "match(-1)", "Previous match", show=False),
     ]
+
+    class LaidOut(Message):
+        pass
 
     def __init__(self, follows: bool = False, id: str | None = None) -> None:
         """One that `follows` stays at its end as it grows, until it is scrolled away from there."""
@@ -47,6 +51,12 @@ class Document(TextLines, ScrollView, can_focus=True):
 
     def go_to(self, block: int, line: int = 0) -> None:
         self._scroll(self._starts[block] + line - 1)
+
+    def reveal(self, words: str) -> None:
+        """Scrolls, if it has to, to the first line that holds them."""
+        line = next((number for number, line in enumerate(self.lines) if words in line.plain), 0)
+        if not 0 <= line - self.scroll_offset.y < self.size.height:
+            self._scroll(line - self.size.height // 2)
 
     def search(self, query: str) -> int:
         """Goes to the first match, and returns how many there are."""
@@ -76,6 +86,7 @@ class Document(TextLines, ScrollView, can_focus=True):
                 self._wanted = max(bisect_right(self._starts, self.scroll_offset.y + 1) - 1, 0)
             self._width, self._starts, self.lines = self.scrollable_content_region.width, [], []
             self._lay_out()
+            self.post_message(self.LaidOut())
 
     def line_at(self, y: int) -> Text:
         index = y + self.scroll_offset.y

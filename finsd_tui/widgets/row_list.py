@@ -16,7 +16,7 @@ T = TypeVar("T")
 CURSOR_WIDTH = 2
 
 
-class RowList(TextLines, ScrollView, Generic[T], can_focus=True):
+class RowList(TextLines, ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
     COMPONENT_CLASSES = {"row-list--cursor"}
     BINDINGS = [
         Binding("down,j", "move(1)", "Down", show=False),

@@ -10,7 +10,7 @@ from finsd_tui.views.gpus import cards_line
 from finsd_tui.views.text import cell
 from finsd_tui.widgets.lines import Lines
 
-PAGES = {"runs": "1", "items": "2", "log": "4"}
+PAGES = {"runs": "1", "items": "2", "compare": "3", "log": "4", "drift": "5"}
 
 
 class TopBar(Lines):

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from engine.method import critique
 from engine.method.cut import tokens_before
-from engine.method.steps import split_steps
+from engine.problems.steps import split_steps
 
 LONG = "We take the 2.5% rate, i.e. the one quoted by the U.S. desk, and apply it to the whole of the balance"
 TRACES = st.text(st.sampled_from([*"ab. :\n\n#*1é€漢。🙂", "\r"]), max_size=300)

@@ -42,8 +42,8 @@ def test_a_list_of_tables_becomes_its_tables_and_is_never_run(tmp_path, context,
     ("rows", "message"),
     [
         ("[{", "is not valid JSON"),
-        ([], "at least one problem"),
-        ([{"question": "q", "ground_truth": 1}, {"ground_truth": 1}], "problem 2: it has no question"),
+        ([], "has no rows"),
+        ([{"question": "q", "ground_truth": 1}, {"ground_truth": 1}], "row 2: it has no question"),
         (
             [{"question": "q", "ground_truth": "many"}],
             'ground_truth must be a number or a boolean, not "many"',

@@ -1,0 +1,151 @@
+"""The ablation table: each arm against the first, paired by problem."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import takewhile
+from statistics import fmean, stdev
+from typing import Any
+
+import numpy as np
+
+from engine.analysis.entries import Entry, Tally
+from engine.analysis.statistics import difference_interval, paired_p_value, verdict
+from engine.analysis.transitions import majority
+from engine.errors import UserError
+
+DEFAULT_MARGIN = 0.02
+
+Arm = Sequence[Entry]
+
+
+@dataclass(frozen=True)
+class PairedItem:
+    key: str
+    theirs: Tally
+    ours: Tally
+
+    @property
+    def change(self) -> int:
+        """1 if it went from mostly wrong to mostly right, -1 for the reverse, otherwise 0."""
+        was, now = (majority(side.right, side.answers) for side in (self.theirs, self.ours))
+        return now if was * now < 0 else 0
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    runs: list[str]
+    epoch: int
+    accuracy: float
+    spread: float | None
+    """The standard deviation of accuracy over seeds."""
+    completion_rate: float
+    mean_tokens: float | None
+    paired: int
+    delta: float = 0
+    interval: tuple[float, float] | None = None
+    gained: int = 0
+    lost: int = 0
+    p_value: float | None = None
+    test: str | None = None
+    verdict: str | None = None
+    differs: dict[str, Any] | None = None
+    notes: list[str] | None = None
+
+
+def compare(arms: Sequence[Arm], margin: float = DEFAULT_MARGIN) -> list[Row]:
+    reference, *others = arms
+    return [
+        Row(**_summary(reference), paired=len(reference[0].tallies)),
+        *(_row(arm, reference, margin) for arm in others),
+    ]
+
+
+def paired_items(arm: Arm, reference: Arm) -> list[PairedItem]:
+    ours, theirs = _pooled(arm), _pooled(reference)
+    return [PairedItem(key, theirs[key], tally) for key, tally in ours.items() if key in theirs]
+
+
+def _row(arm: Arm, reference: Arm, margin: float) -> Row:
+    items = paired_items(arm, reference)
+    if not items:
+        raise UserError(f"{arm[0].name} and {reference[0].name} were evaluated on no problem in common")
+    ours_SI, theirs_SI = (
+        np.array(
+            [[(tally := entry.tallies[item.key]).right / tally.answers for item in items] for entry in side]
+        )
+        for side in (arm, reference)
+    )
+    differences = [
+        Fraction(i.ours.right, i.ours.answers) - Fraction(i.theirs.right, i.theirs.answers) for i in items
+    ]
+    p_value, interval = paired_p_value(differences), difference_interval(ours_SI, theirs_SI)
+    changes = [item.change for item in items]
+    ours, theirs = arm[0].settings, reference[0].settings
+    return Row(
+        **_summary(arm),
+        paired=len(items),
+        delta=float(sum(differences) / len(items)),
+        interval=interval,
+        gained=changes.count(1),
+        lost=changes.count(-1),
+        p_value=p_value,
+        test="McNemar" if all(i.ours.answers == i.theirs.answers == 1 for i in items) else "permutation",
+        verdict=verdict(interval, p_value, margin),
+        differs={
+            key: value
+            for key, value in ours.items()
+            if len(theirs) > 1 and value != theirs.get(key, value) and not (key == "seed" and len(arm) > 1)
+        },
+        notes=list(_notes(arm, reference, len(items))),
+    )
+
+
+def _summary(arm: Arm) -> dict[str, Any]:
+    tallies = _pooled(arm).values()
+    by_seed = [fmean(tally.right / tally.answers for tally in entry.tallies.values()) for entry in arm]
+    tokens = [tally.mean_tokens for tally in tallies if tally.mean_tokens is not None]
+    names = [entry.name for entry in arm]
+    stem = "".join(
+        same[0] for same in takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    )
+    stem = stem.rstrip("0123456789").removesuffix("-s").rstrip("-_.=")
+    return {
+        "name": names[0] if len(arm) == 1 else stem or names[0],
+        "runs": names,
+        "epoch": arm[0].epoch,
+        "accuracy": fmean(tally.right / tally.answers for tally in tallies),
+        "spread": stdev(by_seed) if len(arm) > 1 else None,
+        "completion_rate": fmean(tally.finished / tally.answers for tally in tallies),
+        "mean_tokens": fmean(tokens) if tokens else None,
+    }
+
+
+def _pooled(arm: Arm) -> dict[str, Tally]:
+    if len(arm) == 1:
+        return arm[0].tallies
+    pooled = {}
+    for key in arm[0].tallies:
+        names, answers, right, finished, tokens = zip(*(entry.tallies[key] for entry in arm), strict=True)
+        pooled[key] = Tally(names[0], sum(answers), sum(right), sum(finished), fmean(tokens))
+    return pooled
+
+
+def _notes(arm: Arm, reference: Arm, paired: int) -> Iterator[str]:
+    ours, theirs = arm[0], reference[0]
+    if not paired == len(ours.tallies) == len(theirs.tallies):
+        sizes = f"{len(ours.tallies)} and {len(theirs.tallies)}"
+        yield f"different problems: compared on the {paired} shared, of {sizes}"
+    budgets = [entry.settings.get("eval.max_tokens") for entry in (ours, theirs)]
+    if budgets[0] != budgets[1]:
+        yield "different token budgets: {} and {}".format(*(budget or "unknown" for budget in budgets))
+    everyone = [*arm, *reference]
+    if len(samplers := sorted({entry.sampler or "unknown" for entry in everyone})) > 1:
+        yield f"different samplers: {' and '.join(samplers)}"
+    for package in ours.versions:
+        if len(versions := sorted({e.versions[package] for e in everyone if package in e.versions})) > 1:
+            yield f"different versions of {package}: {' and '.join(versions)}"
+    for entry in everyone:
+        if entry.run.state != "done" and entry.name == entry.run.name:
+            yield f"{entry.name} is {entry.run.state}: this is epoch {entry.epoch} of {entry.run.epochs}"

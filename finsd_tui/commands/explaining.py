@@ -1,0 +1,137 @@
+"""Commands that set runs beside each other, and move results in and out."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from engine.errors import UserError
+from finsd_tui.commands.running import RunsArgument
+from finsd_tui.commands.shared import (
+    JsonOption,
+    RunArgument,
+    WorkspaceOption,
+    open_workspace,
+    print_blocks,
+    print_json,
+    say,
+)
+
+if TYPE_CHECKING:
+    from finsd_tui.views.blocks import Block
+
+ComparedArgument = Annotated[
+    list[str], typer.Argument(metavar="RUN...", help="Runs, at their last checkpoint, or as RUN@EPOCH.")
+]
+MarginOption = Annotated[float, typer.Option(min=0, max=100, help="Points within which arms are equivalent.")]
+
+
+def compare(
+    names: ComparedArgument,
+    base: Annotated[bool, typer.Option("--base", help="Measure against the first run's base model.")] = False,
+    margin: MarginOption = 2,
+    split: Annotated[str, typer.Option(help="Which problems.")] = "eval",
+    as_json: JsonOption = False,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Compare runs with the first, problem by problem. One run alone is compared with its base."""
+    from engine.analysis import comparison
+    from engine.analysis.entries import find_entries, group_by_arm
+
+    with open_workspace(workspace) as opened:
+        entries = find_entries(opened, names, base, split)
+    arms = group_by_arm(entries)
+    rows = comparison.compare([[entry] for entry in entries], margin / 100)
+    grouped = comparison.compare(arms, margin / 100) if 1 < len(arms) < len(entries) else []
+    if as_json:
+        print_json({"margin": margin / 100, "rows": rows, "arms": grouped})
+        return
+    from finsd_tui.views.blocks import Heading, Paragraph, table
+    from finsd_tui.views.comparison import HEADER, cells, in_words
+
+    blocks: list[Block] = table(HEADER, map(cells, rows))
+    if grouped:
+        blocks += [Heading("Seeds together"), *table(HEADER, map(cells, grouped))]
+    reference, *others = grouped or rows
+    print_blocks(
+        [
+            *blocks,
+            Paragraph(),
+            *(Paragraph(line) for row in others for line in in_words(row, reference, margin / 100)),
+        ]
+    )
+
+
+def drift(
+    name: RunArgument,
+    hedges: Annotated[str | None, typer.Option(help="Words, with commas, in place of drift.hedges.")] = None,
+    as_json: JsonOption = False,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Show how a run's traces change in manner, and which errors get fixed."""
+    from engine.analysis.drift import read_drift
+    from engine.store.runs import find_run
+
+    with open_workspace(workspace) as opened:
+        found = read_drift(opened, find_run(opened, name).subject_id, hedges)
+    if as_json:
+        print_json(found)
+    else:
+        from finsd_tui.views.drift import drift_blocks
+
+        print_blocks(drift_blocks(found))
+
+
+def import_(
+    file: Annotated[Path, typer.Argument(help="A FinanceReasoning result file, or JSON Lines.")],
+    name: Annotated[str | None, typer.Option(help="The run's name; by default the file's.")] = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Grade answers that were made elsewhere, as a run with one checkpoint."""
+    from engine.store.importing import import_answers
+
+    with open_workspace(workspace, create=True) as opened:
+        run = import_answers(opened, file, name)
+    say(f"Imported {run.name}: {run.accuracy:.1%} right.")
+
+
+def export(
+    names: RunsArgument,
+    out: Annotated[Path, typer.Option(help="The folder to write to.")] = Path("export"),
+    format: Annotated[Literal["csv", "jsonl"], typer.Option(help="The files' format.")] = "csv",
+    tables: Annotated[list[str] | None, typer.Option("--table", help="One table; by default all.")] = None,
+    as_json: JsonOption = False,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Write runs' records as tables, a file each."""
+    from engine.analysis import export as exporting
+    from engine.store.runs import find_run
+
+    with open_workspace(workspace) as opened:
+        runs = [find_run(opened, name) for name in dict.fromkeys(names)]
+        paths = [str(path.resolve()) for path in exporting.export(opened, runs, out, format, tables or ())]
+    if as_json:
+        print_json(paths)
+    else:
+        say("\n".join(paths))
+
+
+def report(
+    names: ComparedArgument,
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("report.html"),
+    margin: MarginOption = 2,
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    as_json: JsonOption = False,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Write one HTML page with the runs' curves, their comparison and their marked items."""
+    from finsd_tui.views.report import report_page
+
+    if out.exists() and not force:
+        raise UserError(f"{out} exists already; choose another with --out, or pass --force")
+    with open_workspace(workspace) as opened:
+        out.write_text(report_page(opened, names, margin / 100), encoding="utf-8")
+    if as_json:
+        print_json(str(out.resolve()))
+    else:
+        say(str(out.resolve()))
