@@ -1,26 +1,34 @@
 PYTHON ?= python3
 BIN := .venv/bin
-READY := .venv/.installed
+INSTALL := $(BIN)/pip install --constraint constraints.txt --editable
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow lint docs
 
-demo: $(READY)
+demo: .venv/.finsd
 	$(BIN)/finsd demo
 
-test: $(READY)
+test: .venv/.dev
 	$(BIN)/pytest -m "not slow"
 
-test-slow: $(READY)
+test-slow: .venv/.dev
 	$(BIN)/pytest -m slow
 
-lint: $(READY)
+lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(READY): pyproject.toml constraints.txt
+docs: .venv/.dev
+	$(BIN)/python -m scripts.settings_page
+	$(BIN)/python -m scripts.screenshots
+
+.venv/.finsd: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "finsd needs Python 3.11 or newer: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) .
+	touch $@
+
+.venv/.dev: .venv/.finsd
+	$(INSTALL) '.[dev]'
 	touch $@

@@ -45,7 +45,7 @@ def add_steps(workspace: Workspace, run_id: int, count: int, rng: random.Random)
 def add_answered_run(
     workspace: Workspace, name: str, rng: random.Random, items: int, trace_words: int, epochs: int = 10
 ) -> int:
-    """Two replicates at each checkpoint. Words have Zipf's frequencies, so that a search meets common ones."""
+    """Two replicates at each checkpoint. Words have Zipf's frequencies, so a search meets common ones."""
     words = [f"{rng.choice('bcdfglmprst')}{rng.choice('aeiou')}{rank:x}" for rank in range(20_000)]
     weights = list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
     sentences = [f"The {' '.join(rng.choices(words, cum_weights=weights, k=14))}." for _ in range(20_000)]

@@ -14,7 +14,7 @@ from finsd_tui.opening import open_app
 
 commands = typer.Typer(pretty_exceptions_enable=False, add_completion=False)
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Run": (running.demo, running.run, running.stop, running.resume),
+    "Run": (running.demo, running.run, running.stop, running.resume, running.presets),
     "Read": (reading.ls, reading.show, reading.logs, items.items, items.item),
     "Explain": (explaining.compare, items.diff, explaining.drift, errands.probe, errands.eval, items.mark),
     "Share": (explaining.import_, explaining.export, explaining.report),

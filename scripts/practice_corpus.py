@@ -1,19 +1,15 @@
 """What the practice student is pre-trained on: flawed answers, reviews of them, and hinted answers."""
 
 import random
-import tomllib
 from dataclasses import dataclass
-from importlib.resources import files
 
 from engine.method import critique
 from engine.problems.families import FAMILIES, Treatment
 from engine.problems.generator import Case, draw_case
-from engine.spec.settings import Settings
+from engine.spec.loading import load
 from engine.spec.templates import fill
 
-SETTINGS = Settings.model_validate(
-    tomllib.loads((files("engine.spec") / "presets/practice.toml").read_text())
-)
+SETTINGS = load("practice")
 PROMPTS = SETTINGS.prompts
 
 # The planted misconceptions: how often an unhinted answer takes the wrong treatment.

@@ -15,6 +15,7 @@ import pytest
 from engine.spec.data import load_data
 from engine.spec.loading import load
 from engine.store.editing import create_run
+from engine.store.importing import import_answers
 from engine.store.runs import find_run, list_runs
 from engine.store.workspace import Workspace
 
@@ -137,3 +138,21 @@ def stand_in(name):
 
 def start_endless(finsd, name, *overrides):
     finsd("run", "practice", "--name", name, *sets(*SMALL, "epochs=100000", *overrides))
+
+
+def imported(workspace, name, outcomes, **extra):
+    """A run with these results: for each problem, a string with R or w for each replicate."""
+    rows = [
+        {
+            "id": f"p{n}",
+            "question": f"Problem {n}?",
+            "answer": 1,
+            "output": f"The answer is {1 + (mark == 'w')}.",
+        }
+        | extra
+        for n, marks in enumerate(outcomes)
+        for mark in marks
+    ]
+    path = workspace.root / f"{name}.jsonl"
+    path.write_text("\n".join(map(json.dumps, rows)))
+    return import_answers(workspace, path, name)

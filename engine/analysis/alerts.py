@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from engine.analysis.funnel import funnel
 from engine.store.workspace import Workspace
 
-# Adam scales any gradient up to a full step, even one that is only rounding error.
-NOISE_FLOOR = 1e-6
 _LENGTH_RATIO = 1.5
 _COMPLETION_DROP = 0.05
 _ONE_TOKEN_SHARE = 0.25
@@ -25,13 +23,13 @@ def epoch_alerts(workspace: Workspace, run_id: int, epoch: int) -> Iterator[tupl
             "completion",
             f"completion fell from {base['completion_rate']:.0%} to {now['completion_rate']:.0%}",
         )
-    if now["kl"] is not None and now["kl"] < NOISE_FLOOR:
+    if now["kl"] == 0:
         yield "zero KL", "the KL is zero: the teacher agrees with the student, so nothing is learned"
 
     counts = funnel(workspace, run_id, epoch)
     unusable = counts.unlocated + counts.no_hint + counts.too_long
-    if 2 * unusable > counts.wrong:
-        yield "diagnoses", f"{unusable} of {counts.wrong} diagnoses were unusable"
+    if 2 * unusable > (considered := unusable + counts.arithmetic + counts.trained):
+        yield "diagnoses", f"{unusable} of {considered} diagnoses were unusable"
 
     of_run = "FROM items JOIN attempts ON item_id = items.id {} WHERE run_id = ? AND checkpoint = ? AND {}"
     sql = of_run.format("JOIN windows ON attempt_id = attempts.id", "windows.tokens = 1")

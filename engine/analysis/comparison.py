@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import takewhile
 from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
 
-from engine.analysis.entries import Entry, Tally
+from engine.analysis.entries import Entry, Tally, find_entries, group_by_arm
 from engine.analysis.statistics import difference_interval, paired_p_value, verdict
 from engine.analysis.transitions import majority
 from engine.errors import UserError
+from engine.store.workspace import Workspace
 
 DEFAULT_MARGIN = 0.02
 
@@ -52,6 +52,28 @@ class Row:
     verdict: str | None = None
     differs: dict[str, Any] | None = None
     notes: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    margin: float
+    rows: list[Row]
+    """One for each run."""
+    arms: list[Row]
+    """With seeds together. Empty where that would change nothing, or leave nothing to compare."""
+
+
+def compare_runs(
+    workspace: Workspace,
+    names: Sequence[str],
+    base: bool = False,
+    margin: float = DEFAULT_MARGIN,
+    split: str = "eval",
+) -> Comparison:
+    entries = find_entries(workspace, names, base, split)
+    arms = group_by_arm(entries)
+    grouped = compare(arms, margin) if 1 < len(arms) < len(entries) else []
+    return Comparison(margin, compare([[entry] for entry in entries], margin), grouped)
 
 
 def compare(arms: Sequence[Arm], margin: float = DEFAULT_MARGIN) -> list[Row]:
@@ -107,12 +129,8 @@ def _summary(arm: Arm) -> dict[str, Any]:
     by_seed = [fmean(tally.right / tally.answers for tally in entry.tallies.values()) for entry in arm]
     tokens = [tally.mean_tokens for tally in tallies if tally.mean_tokens is not None]
     names = [entry.name for entry in arm]
-    stem = "".join(
-        same[0] for same in takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
-    )
-    stem = stem.rstrip("0123456789").removesuffix("-s").rstrip("-_.=")
     return {
-        "name": names[0] if len(arm) == 1 else stem or names[0],
+        "name": names[0] if len(arm) == 1 else arm[0].run.arm or names[0],
         "runs": names,
         "epoch": arm[0].epoch,
         "accuracy": fmean(tally.right / tally.answers for tally in tallies),

@@ -12,6 +12,8 @@ from engine.errors import UserError
 _WORD = re.compile(r"\d[\d,.]*\d|\w+|\s+|.", re.DOTALL)
 _LOOK_AHEAD = 4
 _ALIKE = 0.3
+# In steps less alike than this nearly every word has changed, and marking them says nothing.
+_UNRELATED = 0.2
 # Matching words takes the square of their number.
 _MOST_WORDS = 600
 
@@ -73,12 +75,12 @@ def _sides(attempt: Attempt) -> list[Side]:
 
 def _pair_up(old: list[Side], new: list[Side]) -> Iterator[tuple[Side | None, Side | None]]:
     """Walks both, letting a step stand alone where that brings a reworded one level with its source."""
-    old_words, new_words = ([set(side.text.lower().split()) for side in sides] for sides in (old, new))
+    old_words, new_words = (list(map(_vocabulary, sides)) for sides in (old, new))
 
     def likeness(a: int, b: int) -> float:
         if a >= len(old) or b >= len(new):
             return 0
-        return len(old_words[a] & new_words[b]) / len(old_words[a] | new_words[b])
+        return _likeness(old_words[a], new_words[b])
 
     a = b = 0
     while a < len(old) or b < len(new):
@@ -91,8 +93,18 @@ def _pair_up(old: list[Side], new: list[Side]) -> Iterator[tuple[Side | None, Si
         a, b = a + take_old, b + take_new
 
 
+def _vocabulary(side: Side) -> set[str]:
+    return set(side.text.lower().split())
+
+
+def _likeness(one: set[str], other: set[str]) -> float:
+    return len(one & other) / len(one | other)
+
+
 def _changed(left: Side | None, right: Side | None) -> Row:
     words = [_WORD.findall(side.text) if side else [] for side in (left, right)]
+    if left and right and _likeness(_vocabulary(left), _vocabulary(right)) < _UNRELATED:
+        return Row(False, left, right)
     offsets = [[0, *accumulate(map(len, each))] for each in words]
     if max(map(len, words)) > _MOST_WORDS:
         edits = [(0, len(words[0]), 0, len(words[1]))]

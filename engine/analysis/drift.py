@@ -102,10 +102,10 @@ def _fix_rates(workspace: Workspace, run_id: int) -> list[FixRate]:
     """A trained attempt is fixed if the item's next one is right. Those with no next one are left out."""
     rows = workspace.connection.execute(
         f"""SELECT min({_QUARTERS} * cut_tokens / max(failed.tokens, 1), {_QUARTERS - 1}),
-                   (SELECT correct FROM attempts
-                    WHERE item_id = items.id AND checkpoint = failed.checkpoint + 1 ORDER BY replicate) AS fixed
+                   (SELECT correct FROM attempts WHERE item_id = items.id
+                    AND checkpoint = failed.checkpoint + 1 ORDER BY replicate) AS fixed
             FROM items JOIN attempts AS failed ON item_id = items.id JOIN windows ON attempt_id = failed.id
-            WHERE run_id = ? AND fixed NOTNULL""",
+            WHERE run_id = ? AND NOT failed.correct AND fixed NOTNULL""",
         [run_id],
     )
     counts = Counter(rows)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from engine.errors import UserError
-from engine.store.runs import Run, find_run, list_runs
+from engine.store.runs import Run, find_run, list_runs, study_runs
 from engine.store.workspace import Workspace
 
 _MOST_COMPARED = 30
@@ -89,7 +89,9 @@ def _is_another_seed(one: Entry, other: Entry) -> bool:
 
 
 def comparable_runs(workspace: Workspace, run: Run) -> list[Run]:
-    """The run, and the latest others with results on its held-out problems. Oldest first."""
+    """Its study; or else the run and the latest others on its held-out problems, oldest first."""
+    if run.study:
+        return [each for each in study_runs(workspace, run.study) if each.accuracy is not None]
     shares_problems = """json_extract(data_fingerprint, '$.eval')
                          = (SELECT json_extract(data_fingerprint, '$.eval') FROM runs WHERE id = ?)"""
     found = [each for each in list_runs(workspace, shares_problems, run.id) if each.accuracy is not None]
@@ -97,8 +99,13 @@ def comparable_runs(workspace: Workspace, run: Run) -> list[Run]:
 
 
 def find_entries(workspace: Workspace, names: Sequence[str], base: bool, split: str = "eval") -> list[Entry]:
-    """With `base`, or where there is only one, the first run's base model leads, if the run has trained."""
-    entries = [find_entry(workspace, name, split) for name in names]
-    if (base or len(entries) == 1) and entries[0].epoch:
+    """With `base`, or for a single run or study, the first run's base model leads, if the run has trained."""
+    entries = []
+    for name in names:
+        members = [run for run in study_runs(workspace, name) if run.accuracy is not None]
+        entries += [read_entry(workspace, run, split=split) for run in members] or [
+            find_entry(workspace, name, split)
+        ]
+    if (base or len(names) == 1) and entries[0].epoch:
         entries.insert(0, read_entry(workspace, entries[0].run, 0, split))
     return entries

@@ -28,10 +28,11 @@ TABLES = {
                      FROM {_OF_ATTEMPTS} JOIN diagnoses ON attempt_id = attempts.id
                      LEFT JOIN step_verdicts AS v ON (v.item_id, v.generation_id, v.step)
                         = (items.id, attempts.generation_id, coalesce(diagnoses.step, 0))""",
-    "windows": f"""{_ATTEMPT}, step, cut_tokens, prefix_age, window_age, hint, pieces, kl
+    "windows": f"""{_ATTEMPT}, step, cut_tokens, prefix_age, window_age, hint, pieces, kl, chosen,
+                   (SELECT on_policy FROM window_policies WHERE attempt_id = attempts.id) AS on_policy
                    FROM {_OF_ATTEMPTS} JOIN windows ON attempt_id = attempts.id""",
 }
-_JSON_COLUMNS = {("items", "answer"), ("windows", "pieces"), ("windows", "kl")}
+_JSON_COLUMNS = {("items", "answer"), ("windows", "pieces"), ("windows", "kl"), ("windows", "chosen")}
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 

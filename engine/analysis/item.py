@@ -33,7 +33,8 @@ class Diagnosis:
     reply: str
     step_is_right: bool | None
     """The user's verdict."""
-    origin: Origin
+    origin: Origin | None
+    """None where nothing needed locating."""
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,13 @@ class Window:
     depth: float
     """The share of the trace's tokens that lie before the cut."""
     prefix_age: int
-    window_age: int
+    window_age: int | None
     on_policy: bool
     hint: str
     teacher_text: str
     pieces: list[str]
     kl: list[float | None]
+    chosen: list[bool]
     student_top: Candidates
     teacher_top: Candidates
     origin: Origin
@@ -191,19 +193,24 @@ def _diagnosis(workspace: Workspace, attempt_id: int) -> Diagnosis | None:
             **{name: row[name] for name in ("step", "error_type", "hint", "dropped", "reply")},
             gives_answer=bool(row["gives_answer"]),
             step_is_right=read_step_verdict(workspace, attempt_id),
-            origin=_origin(workspace, row["generation_id"]),
+            origin=row["generation_id"] and _origin(workspace, row["generation_id"]),
         )
     return None
 
 
 def _window(workspace: Workspace, attempt_id: int, trace_tokens: int) -> Window | None:
     plain = ("step", "cut_tokens", "cut_offset", "prefix_age", "window_age", "hint", "teacher_text")
-    for row in workspace.rows("SELECT * FROM windows WHERE attempt_id = ?", attempt_id):
+    for row in workspace.rows(
+        "SELECT * FROM windows NATURAL JOIN window_policies WHERE attempt_id = ?", attempt_id
+    ):
         return Window(
             **{name: row[name] for name in plain},
-            **{name: json.loads(row[name]) for name in ("pieces", "kl", "student_top", "teacher_top")},
+            **{
+                name: json.loads(row[name])
+                for name in ("pieces", "kl", "chosen", "student_top", "teacher_top")
+            },
             depth=row["cut_tokens"] / max(trace_tokens, 1),
-            on_policy=row["window_age"] == 0,
+            on_policy=bool(row["on_policy"]),
             origin=_origin(workspace, row["generation_id"]),
         )
     return None

@@ -132,12 +132,14 @@ def _finished(letters: str) -> Marks:
 def _diagnosed(workspace: Workspace, run_id: int) -> tuple[dict[int, set[str]], set[int]]:
     error_types, trained = defaultdict(set), set()
     for item_id, error_type, was_trained in workspace.connection.execute(
-        """SELECT item_id, error_type, attempt_id IN (SELECT attempt_id FROM windows)
+        """SELECT item_id, CASE WHEN diagnoses.generation_id THEN coalesce(error_type, 'unlocated') END,
+                  attempt_id IN (SELECT attempt_id FROM windows)
            FROM items JOIN attempts ON item_id = items.id JOIN diagnoses ON attempt_id = attempts.id
            WHERE run_id = ? AND split = 'train'""",
         [run_id],
     ):
-        error_types[item_id].add(error_type or "unlocated")
+        if error_type:
+            error_types[item_id].add(error_type)
         if was_trained:
             trained.add(item_id)
     return error_types, trained

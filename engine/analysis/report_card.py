@@ -55,6 +55,14 @@ def latest_funnel(workspace: Workspace, run: Run) -> Funnel | None:
     return next((counts for counts in funnels if counts.attempted), None)
 
 
+def on_policy_share(workspace: Workspace, run: Run) -> float | None:
+    """Of the windows trained on. It comes from the records of who sampled them, not from the settings."""
+    share: float | None = workspace.value(
+        "SELECT avg(on_policy) FROM window_policies WHERE run_id = ?", run.id
+    )
+    return share
+
+
 def report_card(workspace: Workspace, run: Run) -> dict[str, Any]:
     sql = """SELECT model_revision, device, dtype, sampler, versions, data_fingerprint, settings
              FROM runs WHERE id = ?"""
@@ -68,5 +76,6 @@ def report_card(workspace: Workspace, run: Run) -> dict[str, Any]:
         "checkpoints": [asdict(checkpoint) for checkpoint in checkpoints(workspace, run)],
         "funnels": [asdict(funnel(workspace, run.id, epoch)) for epoch in range(1, (run.epoch or 0) + 1)],
         "alerts": [asdict(alert) for alert in alerts(workspace, run)],
+        "on_policy": on_policy_share(workspace, run),
         **record,
     }

@@ -34,16 +34,18 @@ def student_message(run: RunContext, item: Item) -> str:
     return fill(run.settings.prompts.attempt, problem=item.problem.statement)
 
 
-def answer(run: RunContext, checkpoint: int, asked: Sequence[tuple[Item, int, int]]) -> Stage[list[Attempt]]:
-    """Answers, grades and records each (item, replicate, seed)."""
+def answer_request(run: RunContext, item: Item, seed: int) -> Request:
     chat, sampler = run.base.chat, run.settings.sampler
     sampling = Sampling(
         run.settings.eval.max_tokens, chat.stop_ids, sampler.temperature, sampler.top_p, sampler.top_k
     )
-    requests = [
-        Request(run.student.policy, chat.prompt(student_message(run, item)), sampling, seed)
-        for item, _, seed in asked
-    ]
+    return Request(run.student.policy, chat.prompt(student_message(run, item)), sampling, seed)
+
+
+def answer(run: RunContext, checkpoint: int, asked: Sequence[tuple[Item, int, int]]) -> Stage[list[Attempt]]:
+    """Answers, grades and records each (item, replicate, seed)."""
+    chat = run.base.chat
+    requests = [answer_request(run, item, seed) for item, _, seed in asked]
     generations = yield requests
     rows: list[dict[str, Any]] = []
     for (item, replicate, _), generation in zip(asked, generations, strict=True):

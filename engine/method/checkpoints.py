@@ -1,5 +1,9 @@
 """A checkpoint for each epoch, and the way back to the last one."""
 
+import os
+import shutil
+from pathlib import Path
+
 from safetensors import SafetensorError
 
 from engine.errors import UserError
@@ -8,9 +12,18 @@ from engine.store.runs import adapter_path
 
 
 def save_checkpoint(run: RunContext) -> None:
-    """The folder comes before the row, so a row always has its adapter."""
+    """The folder appears whole or not at all, and before the row, so a row always has its adapter."""
     if run.epoch:
-        run.student.save(adapter_path(run.recorder.workspace, run.recorder.run, run.epoch))
+        folder = adapter_path(run.recorder.workspace, run.recorder.run, run.epoch)
+        partial = folder.with_name(f".{folder.name}.partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        run.student.save(partial)
+        run.teacher.save(partial)
+        for path in (*partial.iterdir(), partial):
+            _flush(path)
+        shutil.rmtree(folder, ignore_errors=True)
+        partial.rename(folder)
+        _flush(folder.parent)
     run.recorder.checkpoint(run.epoch, run.step, run.student.policy.digest)
 
 
@@ -38,8 +51,17 @@ def load_checkpoint(run: RunContext, epoch: int, digest: str) -> None:
     try:
         if epoch:
             run.student.load(folder)
+            run.teacher.load(folder)
     except (OSError, SafetensorError) as error:
         raise UserError(f"the checkpoint {folder} is damaged ({error}); restore it from a copy") from error
     if run.student.policy.digest != digest:
         raise UserError(f"the adapter in {folder} is not the one that was saved; restore it from a copy")
     run.epoch = epoch
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,14 +1,21 @@
 """Compare: the student's and the teacher's whole distributions at each token of a window."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import accumulate
 
 import torch
+from torch import Tensor
 
-from engine.models.base import BaseModel
+from engine.models.base import Speaker
 from engine.models.batching import padded_batches
-from engine.store.generations import BASE, Policy, Tokens
+from engine.store.generations import Tokens
+
+# Logits exist for this many positions at a time, however long a window is.
+CHUNK_TOKENS = 256
+
+# Takes the chunk's positions among all window tokens, log p and log q. Gives a row for each position.
+Measure = Callable[[Tensor, Tensor, Tensor], dict[str, Tensor]]
 
 
 @dataclass(frozen=True)
@@ -23,37 +30,36 @@ class Pair:
         return max(len(self.student_context), len(self.teacher_context)) + len(self.window)
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """A micro-batch. N counts the window tokens of its pairs, end to end."""
-
-    indices: list[int]
-    log_p_NV: torch.Tensor
-    log_q_NV: torch.Tensor
-
-
 def compare(
-    base: BaseModel, student: Policy, pairs: Sequence[Pair], batch_tokens: int
-) -> Iterator[Comparison]:
-    """`log_p_NV` carries a gradient, through the prefix too, unless the caller has turned that off."""
+    student: Speaker, teacher: Speaker, pairs: Sequence[Pair], batch_tokens: int, measure: Measure
+) -> dict[str, Tensor]:
+    """Returns the measures for all window tokens, end to end, in the order of `pairs`.
+
+    The sum of a measure named `objective` is differentiated, through the student's prefix too.
+    """
+    starts = [0, *accumulate(len(pair.window) for pair in pairs)]
+    # Models that share a tokenizer may pad their vocabularies to different sizes.
+    vocabulary = min(student.base.vocabulary, teacher.base.vocabulary)
+    chunks, order = [], []
     for indices in padded_batches(range(len(pairs)), lambda index: len(pairs[index]), batch_tokens):
-        batch = [pairs[index] for index in indices]
-        with torch.no_grad(), base.using(BASE) as model:
-            log_q_NV = log_probabilities(model, [(pair.teacher_context, pair.window) for pair in batch])
-        with base.using(student) as model:
-            log_p_NV = log_probabilities(model, [(pair.student_context, pair.window) for pair in batch])
-        yield Comparison(indices, log_p_NV, log_q_NV)
-
-
-def log_probabilities(model: Any, rows: Sequence[tuple[Tokens, Tokens]]) -> torch.Tensor:
-    """For each (context, continuation), the distribution from which each continuation token is drawn."""
-    inputs = [torch.tensor(context + continuation[:-1]) for context, continuation in rows]
-    # Padding on the right needs no mask: under causal attention no real token sees it.
-    ids_BS = torch.nn.utils.rnn.pad_sequence(inputs, batch_first=True)
-    scored_BS = torch.zeros_like(ids_BS, dtype=torch.bool)
-    for scored_S, (context, continuation) in zip(scored_BS, rows, strict=True):
-        scored_S[len(context) - 1 : len(context) - 1 + len(continuation)] = True
-    logits_NV: torch.Tensor = model(
-        input_ids=ids_BS.to(model.device), logits_to_keep=scored_BS, use_cache=False
-    ).logits
-    return logits_NV.log_softmax(-1, dtype=torch.float32)
+        with torch.no_grad():
+            teacher_NH = teacher.states([(pairs[i].teacher_context, pairs[i].window) for i in indices])
+        student_NH = student.states([(pairs[i].student_context, pairs[i].window) for i in indices])
+        positions_N = torch.cat([torch.arange(starts[i], starts[i + 1]) for i in indices])
+        gradients = []
+        for at_C, ours_CH, theirs_CH in zip(
+            *(each.detach().split(CHUNK_TOKENS) for each in (positions_N, student_NH, teacher_NH)),
+            strict=True,
+        ):
+            log_p_CV = student.base.head.log_probabilities(ours_CH.requires_grad_(), vocabulary)
+            with torch.no_grad():
+                log_q_CV = teacher.base.head.log_probabilities(theirs_CH, vocabulary).to(log_p_CV.device)
+            measured = measure(at_C, log_p_CV, log_q_CV)
+            if "objective" in measured:
+                gradients += torch.autograd.grad(measured["objective"].sum(), ours_CH)
+            chunks.append({name: values.detach().cpu() for name, values in measured.items()})
+        if gradients:
+            student_NH.backward(torch.cat(gradients))
+        order.append(positions_N)
+    back_N = torch.cat(order).argsort()
+    return {name: torch.cat([chunk[name] for chunk in chunks])[back_N] for name in chunks[0]}

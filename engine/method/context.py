@@ -6,8 +6,9 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from typing import TypeVar
 
-from engine.models.base import BaseModel
+from engine.models.base import BaseModel, Speaker
 from engine.models.student import Student
+from engine.models.teacher import Teacher
 from engine.spec.settings import Settings
 from engine.store.generations import Generation, Request
 from engine.store.items import Item
@@ -25,6 +26,9 @@ class RunContext:
     settings: Settings
     base: BaseModel
     student: Student
+    teacher: Teacher
+    writer: Speaker | None
+    """None for an endpoint."""
     items: dict[str, list[Item]]
     recorder: Recorder
     progress: Progress

@@ -8,7 +8,10 @@ from engine.spec.settings import PromptSettings
 from engine.spec.templates import fill
 
 ERROR_TYPES = ("conceptual", "arithmetic")
-_REPLY = re.compile(r"\s*Step: (\d+|none)\nType: (\w+)\nHint:\s*(.*)")
+# An endpoint cannot be constrained, so this allows for its bold, its case and its blank lines.
+_REPLY = re.compile(
+    r"\bStep\W{1,8}(?:step )?(\d{1,6}|none)\W{1,12}Type\W{1,8}(\w+)\W{1,12}Hint\**:\**\s*(.*)", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,9 @@ class Critique:
     """The first wrong step, counted from 1."""
     error_type: str | None
     hint: str
+
+
+NOTHING = Critique(None, None, "")
 
 
 def question(prompts: PromptSettings, problem: Problem, steps: list[str], finished: bool) -> str:
@@ -39,12 +45,12 @@ def openings(step_count: int) -> list[str]:
     return [*located, opening(None, None)]
 
 
-def parse(reply: str) -> Critique | None:
+def parse(reply: str, step_count: int) -> Critique:
     """The hint is one line: weak models go on to solve the problem after it."""
-    match = _REPLY.match(reply)
+    match = _REPLY.search(reply)
     if match is None:
-        return None
-    step, error_type, hint = match.groups()
-    if step == "none":
-        return Critique(None, None, hint.strip())
-    return Critique(int(step), error_type, hint.strip())
+        return NOTHING
+    step, error_type, hint = match[1], match[2].lower(), match[3].strip()
+    if step.isdecimal() and 1 <= int(step) <= step_count and error_type in ERROR_TYPES:
+        return Critique(int(step), error_type, hint)
+    return Critique(None, None, hint)

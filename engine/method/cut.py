@@ -1,11 +1,13 @@
 """Cut: the trace is sliced before the wrong step, and the teacher's copy gets the hint."""
 
+import random
 from bisect import bisect_right
 from dataclasses import dataclass
 from itertools import accumulate
 
 from engine.method.attempt import Attempt, student_message
 from engine.method.context import RunContext
+from engine.method.locate import Diagnosis
 from engine.spec.templates import fill
 from engine.store.generations import Tokens
 
@@ -18,13 +20,14 @@ class Lesson:
     cut_offset: int
     student_context: Tokens
     teacher_context: Tokens
+    room: int
+    """How long a window both contexts have room for."""
 
 
-def cut(run: RunContext, attempt: Attempt, step: int | None, hint: str | None) -> Lesson:
-    """With no step, the cut is before the first one, which is inside the reasoning where there is any."""
-    chat, prompts = run.base.chat, run.settings.prompts
+def cut(run: RunContext, diagnosis: Diagnosis, hint: str | None) -> Lesson:
+    chat, prompts, attempt = run.base.chat, run.settings.prompts, diagnosis.attempt
     pieces = chat.pieces(attempt.generation.tokens)
-    count = tokens_before(pieces, attempt.steps[(step or 1) - 1][0]) if attempt.steps else 0
+    count = tokens_before(pieces, attempt.steps[_step(run, diagnosis) - 1][0]) if attempt.steps else 0
     prefix = attempt.generation.tokens[:count]
     if hint is None:
         teacher_context = attempt.prompt + prefix
@@ -33,9 +36,19 @@ def cut(run: RunContext, attempt: Attempt, step: int | None, hint: str | None) -
     else:
         message = fill(prompts.hint_in_prompt, prompt=student_message(run, attempt.item), hint=hint)
         teacher_context = chat.prompt(message) + prefix
-    return Lesson(
-        attempt, hint or "", count, sum(map(len, pieces[:count])), attempt.prompt + prefix, teacher_context
+    student_context, offset = attempt.prompt + prefix, sum(map(len, pieces[:count]))
+    room = min(
+        run.base.context - len(student_context), run.teacher.frozen.base.context - len(teacher_context)
     )
+    return Lesson(attempt, hint or "", count, offset, student_context, teacher_context, room)
+
+
+def _step(run: RunContext, diagnosis: Diagnosis) -> int:
+    """Even step 1 lies inside the reasoning, where there is any, so a hint lands there too."""
+    attempt, start = diagnosis.attempt, run.settings.window.start
+    if start == "random":
+        return random.Random(run.seed("cut", attempt.item)).randint(1, len(attempt.steps))
+    return (diagnosis.found.step or 1) if start == "error" else 1
 
 
 def tokens_before(pieces: list[str], offset: int) -> int:

@@ -6,10 +6,11 @@ import torch
 
 from engine.errors import UserError
 from engine.method.checkpoints import load_checkpoint
-from engine.method.compare import log_probabilities
 from engine.method.context import RunContext, Stage
 from engine.method.cut import tokens_before
 from engine.method.evaluate import answer_replicates
+from engine.models.base import Speaker
+from engine.store.generations import Tokens
 
 _LEAD_IN_CHARACTERS = 120
 
@@ -53,12 +54,9 @@ def probe(run: RunContext, attempt_id: int, offset: int, continuations: list[str
     for epoch, digest in digests.items():
         run.progress.begin(epoch, "probing", len(endings))
         load_checkpoint(run, epoch, digest)
-        with torch.no_grad(), run.base.using(run.student.policy) as model:
-            scored = (
-                log_probabilities(model, [(context, ending)])[range(len(ending)), ending]
-                for ending in endings
-            )
-            probabilities[epoch] = [float(log_p_T.sum().exp()) for log_p_T in scored]
+        probabilities[epoch] = [
+            _probability(Speaker(run.base, run.student.policy), context, e) for e in endings
+        ]
         # Asks for nothing, and lets the job see a stop.
         yield []
     lead_in = trace["text"][:offset][-_LEAD_IN_CHARACTERS:]
@@ -66,6 +64,12 @@ def probe(run: RunContext, attempt_id: int, offset: int, continuations: list[str
     workspace.insert(
         "probes", {"errand_id": run.recorder.run.id, "item_id": trace["item_id"]} | row, "REPLACE"
     )
+
+
+@torch.no_grad()
+def _probability(speaker: Speaker, context: Tokens, ending: Tokens) -> float:
+    log_p_TV = speaker.base.head.log_probabilities(speaker.states([(context, ending)]))
+    return float(log_p_TV[range(len(ending)), ending].sum().exp())
 
 
 def _digests(run: RunContext) -> dict[int, str]:

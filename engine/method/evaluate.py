@@ -1,13 +1,15 @@
 """Evaluate: the checkpoint answers the held-out problems."""
 
 import torch
+from torch import Tensor
 
 from engine.analysis.alerts import epoch_alerts
 from engine.analysis.funnel import funnel
 from engine.method.attempt import answer
 from engine.method.compare import Pair, compare
 from engine.method.context import RunContext, Stage, seed_from
-from engine.method.divergences import reverse_kl
+from engine.method.divergences import kl_terms
+from engine.models.base import Speaker
 from engine.store.generations import BASE, Policy
 from engine.store.items import Item
 
@@ -55,7 +57,8 @@ def _measure_fixed_windows(run: RunContext) -> None:
 
 @torch.no_grad()
 def _mean_kl(run: RunContext, policy: Policy, pairs: list[Pair]) -> float:
-    batches = compare(run.base, policy, pairs, run.settings.train.batch_tokens)
-    return float(
-        torch.cat([reverse_kl(batch.log_p_NV, batch.log_q_NV) for batch in batches]).mean().clamp(min=0)
-    )
+    def measure(_: Tensor, log_p_CV: Tensor, log_q_CV: Tensor) -> dict[str, Tensor]:
+        return {"kl": kl_terms(log_p_CV, log_q_CV).sum(-1)}
+
+    student, batch_tokens = Speaker(run.base, policy), run.settings.train.batch_tokens
+    return float(compare(student, run.teacher.frozen, pairs, batch_tokens, measure)["kl"].mean().clamp(min=0))

@@ -19,8 +19,8 @@ def fin_sd(run: RunContext) -> Stage[None]:
     while run.epoch < run.settings.epochs:
         run.epoch += 1
         attempts = yield from attempt(run)
-        diagnoses = yield from locate(run, [attempt for attempt in attempts if not attempt.correct])
-        lessons = keep_teachable(run, diagnoses)
+        diagnoses = yield from locate(run, attempts)
+        lessons = yield from keep_teachable(run, diagnoses)
         random.Random(run.seed("order")).shuffle(lessons)
         run.progress.begin(run.epoch, "training", len(lessons))
         size = run.settings.train.items_per_step

@@ -1,62 +1,53 @@
-"""Update: one optimiser step on the mean per-token reverse KL of a few windows."""
+"""Update: one optimiser step on the mean per-token divergence of a few windows."""
 
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
 from statistics import fmean
-from typing import Any
 
 import torch
+from torch import Tensor
 
-from engine.analysis.alerts import NOISE_FLOOR
 from engine.errors import UserError
 from engine.method.compare import Pair, compare
 from engine.method.context import RunContext
-from engine.method.divergences import reverse_kl
+from engine.method.divergences import divergence_and_loss
 from engine.method.rollout import Window
-from engine.models.base import BaseModel
-from engine.store.generations import Policy
+from engine.method.teachability import disagreement_and_compatibility, most_teachable
+from engine.method.window_records import candidates, window_rows
+from engine.models.base import Speaker
+from engine.spec.settings import LossSettings
 
-_CANDIDATES = 5
-
-Candidates = list[list[tuple[int, float]]]
-
-
-@dataclass(frozen=True)
-class Measured:
-    """One window before the update, with an entry for each of its tokens."""
-
-    kl: list[float]
-    entropy: list[float]
-    student_top: Candidates
-    teacher_top: Candidates
+# Adam scales any gradient up to a full step, even one that is only rounding error.
+NOISE_FLOOR = 1e-6
 
 
 def update(run: RunContext, windows: list[Window]) -> None:
-    began, student = time.monotonic(), run.student
+    began, student, settings = time.monotonic(), run.student, run.settings
     pairs = [Pair(w.lesson.student_context, w.lesson.teacher_context, w.generation.tokens) for w in windows]
-    measured = accumulate_gradient(run.base, student.trainable, pairs, run.settings.train.batch_tokens)
-    kl = fmean(value for window in measured for value in window.kl)
-    grad_norm = student.clip_gradient()
-    finite = math.isfinite(kl) and math.isfinite(grad_norm)
-    skipped = not finite or kl < NOISE_FLOOR
+    measured = accumulate_gradient(
+        student.trainable, run.teacher.speaker, pairs, settings.loss, settings.train.batch_tokens
+    )
+    chosen_N, grad_norm = measured["chosen"], student.clip_gradient()
+    loss = float(measured["loss"][chosen_N].mean())
+    finite = math.isfinite(loss) and math.isfinite(grad_norm)
+    is_noise = float(measured["kl"][chosen_N].mean()) < NOISE_FLOOR
     run.step += 1
-    rows = [_window_row(run, window, measures) for window, measures in zip(windows, measured, strict=True)]
+    rows = window_rows(run, windows, measured)
     metrics = {
         "step": run.step,
         "epoch": run.epoch,
-        "kl": max(kl, 0.0),
+        "kl": 0.0 if is_noise else loss,
         "grad_norm": grad_norm,
-        "entropy": fmean(value for window in measured for value in window.entropy),
+        "entropy": float(measured["entropy"].mean()),
         "window_tokens": fmean(len(pair.window) for pair in pairs),
         "prefix_age": fmean(student.updates - window.lesson.attempt.sampled_at for window in windows),
-        "tokens": sum(len(pair.window) for pair in pairs),
-        "skipped": skipped,
+        "tokens": int(chosen_N.sum()),
+        "skipped": is_noise or not finite,
     }
-    if not skipped:
+    if not metrics["skipped"]:
         student.apply_gradient()
+        run.teacher.follow()
     student.clear_gradient()
     run.recorder.step(metrics | {"seconds": time.monotonic() - began}, rows)
     if not finite:
@@ -69,63 +60,35 @@ def update(run: RunContext, windows: list[Window]) -> None:
 
 
 def accumulate_gradient(
-    base: BaseModel, student: Policy, pairs: Sequence[Pair], batch_tokens: int
-) -> list[Measured]:
+    student: Speaker, teacher: Speaker, pairs: Sequence[Pair], loss: LossSettings, batch_tokens: int
+) -> dict[str, Tensor]:
+    """Returns what was measured at each window token, before the update."""
+    chosen_N = _choose_tokens(student, teacher, pairs, loss, batch_tokens)
     # One denominator for the step, so that the micro-batch split cannot change the gradient.
-    token_count = sum(len(pair.window) for pair in pairs)
-    measured = {}
-    for batch in compare(base, student, pairs, batch_tokens):
-        kl_N = reverse_kl(batch.log_p_NV, batch.log_q_NV)
-        (kl_N.sum() / token_count).backward()
-        log_p_NV = batch.log_p_NV.detach()
-        entropy_N = -(log_p_NV.exp() * log_p_NV).sum(-1)
-        columns: tuple[list[Any], ...] = (
-            kl_N.tolist(),
-            entropy_N.tolist(),
-            _candidates(log_p_NV),
-            _candidates(batch.log_q_NV),
-        )
-        start = 0
-        for index in batch.indices:
-            end = start + len(pairs[index].window)
-            measured[index], start = Measured(*(column[start:end] for column in columns)), end
-    return [measured[index] for index in range(len(pairs))]
+    weights_N = chosen_N / chosen_N.sum()
+
+    def measure(at_C: Tensor, log_p_CV: Tensor, log_q_CV: Tensor) -> dict[str, Tensor]:
+        kl_C, loss_C = divergence_and_loss(log_p_CV, log_q_CV, loss)
+        objective_C = loss_C * weights_N[at_C].to(loss_C.device)
+        with torch.no_grad():
+            entropy_C = -(log_p_CV.exp() * log_p_CV).sum(-1)
+            top = candidates("student", log_p_CV) | candidates("teacher", log_q_CV)
+        return {"objective": objective_C, "loss": loss_C, "kl": kl_C, "entropy": entropy_C} | top
+
+    return compare(student, teacher, pairs, batch_tokens, measure) | {"chosen": chosen_N}
 
 
-def _candidates(log_p_NV: torch.Tensor) -> Candidates:
-    top = log_p_NV.topk(min(_CANDIDATES, log_p_NV.shape[-1]))
-    return [
-        list(zip(*row, strict=True))
-        for row in zip(top.indices.tolist(), top.values.exp().tolist(), strict=True)
-    ]
+@torch.no_grad()
+def _choose_tokens(
+    student: Speaker, teacher: Speaker, pairs: Sequence[Pair], loss: LossSettings, batch_tokens: int
+) -> Tensor:
+    """Teachability is ranked over the whole step, so it takes a pass of its own."""
+    if loss.select == "all":
+        return torch.ones(sum(len(pair.window) for pair in pairs), dtype=torch.bool)
 
+    def measure(_: Tensor, log_p_CV: Tensor, log_q_CV: Tensor) -> dict[str, Tensor]:
+        return {"both": disagreement_and_compatibility(log_p_CV, log_q_CV, loss.teachable_top_k)}
 
-def _window_row(run: RunContext, window: Window, measured: Measured) -> dict[str, object]:
-    chat, lesson = run.base.chat, window.lesson
-    piece = cache(chat.piece)
-
-    def named(candidates: Candidates) -> list[list[tuple[str, float | None]]]:
-        return [[(piece(token), _rounded(p)) for token, p in position] for position in candidates]
-
-    return {
-        "attempt_id": lesson.attempt.id,
-        "generation_id": window.generation.id,
-        "step": run.step,
-        "cut_tokens": lesson.cut_tokens,
-        "cut_offset": lesson.cut_offset,
-        "prefix_age": run.student.updates - lesson.attempt.sampled_at,
-        "window_age": run.student.updates - window.sampled_at,
-        "tokens": len(window.generation.tokens),
-        "hint": lesson.hint,
-        "pieces": chat.pieces(lesson.student_context[-1:] + window.generation.tokens)[1:],
-        "kl": [_rounded(value) for value in measured.kl],
-        "student_top": named(measured.student_top),
-        "teacher_top": named(measured.teacher_top),
-        "teacher_text": chat.decode(lesson.teacher_context),
-        "teacher_ids": lesson.teacher_context,
-    }
-
-
-def _rounded(value: float) -> float | None:
-    """JSON has no NaN or infinity."""
-    return round(max(value, 0.0), 6) if math.isfinite(value) else None
+    return most_teachable(
+        compare(student, teacher, pairs, batch_tokens, measure)["both"], loss.teachable_share
+    )

@@ -2,8 +2,10 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +17,18 @@ from transformers.utils.hub import cached_file, extract_commit_hash
 
 from engine.errors import UserError
 from engine.models.chat import Chat
+from engine.models.head import Head
 from engine.spec.preset_files import PRACTICE_MODEL
 from engine.spec.settings import LoraSettings, ModelSettings
-from engine.store.generations import Policy
+from engine.store.generations import Policy, Tokens
 
 PRACTICE_FOLDER = Path(__file__).with_name("practice")
+_TARGETS = {"attention": "attn|attention", "experts": "attn|attention|expert", "all": ""}
 
 
 class BaseModel:
-    def __init__(self, settings: ModelSettings) -> None:
+    def __init__(self, settings: ModelSettings, cards: range | None = None) -> None:
+        """`cards` are among those that the job was given."""
         source = str(PRACTICE_FOLDER) if settings.name == PRACTICE_MODEL else settings.name
         self.device = _choose_device(settings.device)
         automatic = "bfloat16" if self.device == "cuda" else "float32"
@@ -34,7 +39,7 @@ class BaseModel:
         self.model: Any = AutoModelForCausalLM.from_pretrained(
             source,
             dtype=self.dtype,
-            device_map="auto" if self.device == "cuda" and settings.gpus > 1 else self.device,
+            **_placement(self.device, cards or range(settings.gpus)),
             use_safetensors=True,
             **trust,
         )
@@ -57,15 +62,28 @@ class BaseModel:
             if isinstance(module, torch.nn.Linear | Conv1D)
             and module is not self.model.get_output_embeddings()
         ]
+        self._expert_stacks = [
+            name for name, p in self.model.named_parameters() if "expert" in name and p.ndim == 3
+        ]
         self._peft: Any = None
+        self.model.requires_grad_(False)
+        self.head = Head(self.model)
+        self.vocabulary: int = self.model.get_output_embeddings().weight.shape[0]
 
     def add_adapter(self, name: str, lora: LoraSettings, seed: int) -> Any:
         """Returns the PEFT model, in which the adapter goes by `name`."""
-        layers = [n for n in self._linear_layers if lora.targets == "all" or "attn" in n or "attention" in n]
+        is_dense = not self._expert_stacks and not any("expert" in name for name in self._linear_layers)
+        pattern = _TARGETS["all" if is_dense and lora.targets == "experts" else lora.targets]
+        layers, stacks = (
+            [n for n in names if re.search(pattern, n)]
+            for names in (self._linear_layers, self._expert_stacks)
+        )
         config = LoraConfig(
             r=lora.rank,
             lora_alpha=lora.alpha,
-            target_modules=sorted({".".join(layer.split(".")[-2:]) for layer in layers}),
+            target_modules=_suffixes(layers),
+            target_parameters=_suffixes(stacks) or None,
+            fan_in_fan_out=any(isinstance(module, Conv1D) for module in self.model.modules()),
             task_type="CAUSAL_LM",
         )
         torch.manual_seed(seed)
@@ -91,6 +109,24 @@ class BaseModel:
             yield self.model
 
 
+@dataclass(frozen=True)
+class Speaker:
+    """A loaded model with one policy's weights in effect."""
+
+    base: BaseModel
+    policy: Policy
+
+    def states(self, rows: Sequence[tuple[Tokens, Tokens]]) -> torch.Tensor:
+        with self.base.using(self.policy):
+            return self.base.head.inputs(rows)
+
+
+def _placement(device: str, cards: range) -> dict[str, Any]:
+    if device == "cpu" or len(cards) == 1:
+        return {"device_map": "cpu" if device == "cpu" else cards[0]}
+    return {"device_map": "auto", "max_memory": {card: torch.cuda.mem_get_info(card)[0] for card in cards}}
+
+
 def _choose_device(wish: str) -> str:
     if wish != "cpu" and torch.cuda.is_available():
         return "cuda"
@@ -99,6 +135,11 @@ def _choose_device(wish: str) -> str:
     if wish == "auto":
         logging.getLogger(__name__).warning("torch sees no GPU, so this runs on the CPU")
     return "cpu"
+
+
+def _suffixes(names: list[str]) -> list[str]:
+    """Each name from its layer's number on, which is how PEFT matches it in every layer."""
+    return sorted({re.sub(r"^.*?\.\d+\.", "", name) for name in names})
 
 
 def _hub_commit(name: str, revision: str | None) -> str | None:

@@ -22,6 +22,11 @@ class Chat:
         self.stop_ids: Tokens = tuple(sorted(set(stop_ids)))
         self.format = detect_format(tokenizer.get_added_vocab(), self.decode(self.prompt("?")))
 
+    @property
+    def vocabulary(self) -> dict[str, int]:
+        vocabulary: dict[str, int] = self._tokenizer.get_vocab()
+        return vocabulary
+
     def prompt(self, message: str) -> Tokens:
         """One user turn, ready for the reply. Control strings inside the message stay text."""
         encoded = self._tokenizer.apply_chat_template(

@@ -13,7 +13,7 @@ import transformers
 from engine.models.base import BaseModel
 from engine.models.batching import padded_batches
 from engine.models.drawing import draw
-from engine.store.generations import Finish, Request, Tokens
+from engine.store.generations import Finish, Policy, Request, Tokens
 
 # Stored generations are reused only under the same name: raise the number when draws change.
 SAMPLER = f"torch/1 (torch {torch.__version__}, transformers {transformers.__version__})"
@@ -73,20 +73,20 @@ class _Row:
 
 
 def sample(
-    base: BaseModel,
+    model_of: Callable[[Policy], BaseModel],
     requests: Sequence[Request],
     batch_tokens: int,
     wanted: Callable[[Request], bool] = lambda _: True,
 ) -> Iterator[Tick]:
     """Reports after each pass, so that results can be stored as they come and requests withdrawn."""
-    rows = [_Row(request, base.context) for request in requests]
+    rows = [_Row(request, model_of(request.policy).context) for request in requests]
     yield Tick(0, [too_long for row in rows if (too_long := row.result())])
     groups = defaultdict(list)
     for row in rows:
         if row.room > 0:
             groups[row.request.policy, replace(row.request.sampling, max_tokens=0)].append(row)
     for (policy, _), group in groups.items():
-        with base.using(policy) as model:
+        with model_of(policy).using(policy) as model:
             for batch in padded_batches(group, lambda row: len(row.request.prompt) + row.room, batch_tokens):
                 if batch := [row for row in batch if wanted(row.request)]:
                     yield from _decode(model, batch, wanted)

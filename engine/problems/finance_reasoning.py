@@ -30,7 +30,7 @@ def problem_from(row: Row, number: int) -> Problem:
         question=question,
         answer=answer,
         context=_tables(text_of(row, "context")),
-        solution=text_of(row, "python_solution"),
+        solution=text_of(row, "python_solution") or text_of(row, "solution"),
         hint=text_of(row, "hint"),
     )
 

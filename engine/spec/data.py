@@ -28,8 +28,17 @@ def load_data(settings: Settings) -> RunData:
     kept_out, train = len(offered) - len(train), train[: data.train_limit]
     if not train and settings.epochs:
         raise SettingsError({"data.train": "every one of its problems is also held out"})
-    if settings.hint.source == "reference" and not any(problem.hint for problem in train):
-        raise SettingsError({"hint.source": f"is reference, but no problem in {data.train} has a hint"})
+    source = settings.hint.source
+    guided = settings.hint.form == "guidance" and "{solution}" in settings.prompts.guidance
+    needed = (
+        "hint"
+        if source == "reference"
+        else "solution"
+        if source in ("solution", "unrelated") or guided
+        else None
+    )
+    if needed and not any(getattr(problem, needed) for problem in train):
+        raise SettingsError({"hint.source": f"is {source}, but no problem in {data.train} has a {needed}"})
     return RunData(held_out | {"train": train}, kept_out)
 
 

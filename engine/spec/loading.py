@@ -1,7 +1,8 @@
 """Turns a preset or a TOML file, and `KEY=VALUE` overrides, into checked settings."""
 
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from engine.errors import UserError, nearest
 from engine.problems.sources import is_generated
 from engine.spec.fields import FIELDS, flatten, nest
 from engine.spec.preset_files import PRACTICE_MODEL, preset_paths
-from engine.spec.settings import Settings
+from engine.spec.settings import OWN_WEIGHTS, Settings
 
 
 class SettingsError(UserError):
@@ -25,21 +26,39 @@ def load(spec: str, overrides: Iterable[str] = ()) -> Settings:
 
 
 def read_spec(spec: str) -> dict[str, Any]:
-    """The spec's values by dotted key, laid over those of the `preset` that it names."""
-    presets = preset_paths()
-    path = presets.get(spec, Path(spec).expanduser())
+    document, folder = read_document(spec)
+    if "arms" in document:
+        raise UserError(f"{spec} is a study, which cannot be the preset of another file or run")
+    return spec_values(document, folder)
+
+
+def read_document(spec: str) -> tuple[dict[str, Any], Path]:
+    """A file, a preset, or presets joined by +. Also gives the folder that its paths start from."""
+    path = preset_paths().get(spec, Path(spec).expanduser())
     if not path.is_file():
-        raise UserError(
-            f"{spec!r} is neither a file nor a preset; the nearest preset is {nearest(spec, presets)}"
-        )
+        if "/" in spec or spec.endswith(".toml"):
+            raise UserError(f"there is no file {spec}")
+        return {"preset": spec}, Path.cwd()
     try:
-        values = flatten(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent
     except (ValueError, OSError) as error:
         raise UserError(f"{path} cannot be read as TOML: {error}") from error
-    preset = values.pop("preset", None)
-    if preset is not None and str(preset) not in presets:
-        raise UserError(f"preset: there is no {preset!r}; the nearest is {nearest(str(preset), presets)}")
-    return (read_spec(preset) if preset else {}) | _anchor_paths(values, path.parent)
+
+
+def spec_values(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """The table's values by dotted key, laid over those of the presets that it names."""
+    values, presets = flatten(table), preset_paths()
+    inherited: dict[str, Any] = {}
+    for name in str(values.pop("preset")).split("+") if "preset" in values else ():
+        if name not in presets:
+            raise UserError(f"there is no preset {name!r}; the nearest preset is {nearest(name, presets)}")
+        inherited |= read_spec(name)
+    return inherited | _anchor_paths(values, folder)
+
+
+def with_model_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The practice student knows only its preset's prompts, so naming it brings that preset."""
+    return (read_spec(PRACTICE_MODEL) if values.get("model.name") == PRACTICE_MODEL else {}) | dict(values)
 
 
 def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
@@ -54,6 +73,7 @@ def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
 
 
 def check(values: Mapping[str, Any]) -> Settings:
+    values = with_model_defaults(values)
     faults = {
         key: f"there is no such setting; the nearest is {_nearest_key(key)}"
         for key in values
@@ -67,20 +87,33 @@ def check(values: Mapping[str, Any]) -> Settings:
         for fault in error.errors():
             key = ".".join(map(str, fault["loc"][:2]))
             faults[key] = _describe(key, fault["type"], fault["msg"], fault["input"])
-    if faults:
+    if faults := faults or dict(_conflicts(settings)):
         raise SettingsError(faults)
     return settings
+
+
+def _conflicts(settings: Settings) -> Iterator[tuple[str, str]]:
+    """Values that are each valid, and together cannot be what was meant."""
+    hint, teacher = settings.hint, settings.teacher_model
+    if hint.source == "writer" and not settings.writer.model:
+        yield "writer.model", "must be set when hint.source is writer"
+    if hint.form == "guidance" and hint.source not in ("self", "writer"):
+        yield "hint.form", "is guidance, which only the hint sources self and writer can write"
+    if teacher and (meant := get_close_matches(teacher.lower(), OWN_WEIGHTS, 1, 0.65)):
+        yield "teacher.weights", f"{teacher!r} would name a model on the hub; the nearest is {meant[0]}"
+    if settings.window.sampled_by == "teacher" and hint.source == "none" and not teacher:
+        yield "teacher.weights", "must name another model: with no hint, this teacher is only the student"
 
 
 def _nearest_key(key: str) -> str | None:
     same_name = [valid for valid in FIELDS if valid.split(".")[-1] == key.split(".")[-1]]
     in_section = [valid for valid in FIELDS if valid.startswith(f"{key}.")]
-    return nearest(key, same_name or in_section[:1] or FIELDS)
+    return nearest(key, in_section[:1] or same_name or FIELDS)
 
 
 def _describe(key: str, kind: str, message: str, value: object) -> str:
     if kind == "missing":
-        return "must be set"
+        return "must be set, or come from a model's preset, as in practice+opsd"
     if kind == "value_error":
         return message.removeprefix("Value error, ")
     if choices := FIELDS[key].choices:
@@ -91,10 +124,15 @@ def _describe(key: str, kind: str, message: str, value: object) -> str:
 def _anchor_paths(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Makes paths absolute, since the run goes on in another process and may be resumed from anywhere."""
     anchored = dict(values)
-    for key in ("data.train", "data.dev", "data.eval", "model.name"):
+    for key in ("data.train", "data.dev", "data.eval", "model.name", "teacher.weights", "writer.model"):
         value = values.get(key)
-        if isinstance(value, str) and value and value != PRACTICE_MODEL and not is_generated(value):
+        if (
+            isinstance(value, str)
+            and value
+            and value not in (PRACTICE_MODEL, *OWN_WEIGHTS)
+            and not is_generated(value)
+        ):
             path = (folder / Path(value).expanduser()).resolve()
-            if key != "model.name" or path.is_dir():
+            if key.startswith("data.") or path.is_dir():
                 anchored[key] = str(path)
     return anchored

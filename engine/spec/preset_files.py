@@ -3,10 +3,12 @@
 from pathlib import Path
 
 PRACTICE_MODEL = "practice"
+KINDS = ("models", "methods", "studies")
 
 
-def preset_paths() -> dict[str, Path]:
-    return {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
+def preset_paths(*kinds: str) -> dict[str, Path]:
+    folder = Path(__file__).parent / "presets"
+    return {path.stem: path for kind in kinds or KINDS for path in sorted((folder / kind).glob("*.toml"))}
 
 
 def preset_summary(name: str) -> str:

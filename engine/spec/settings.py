@@ -1,11 +1,14 @@
 """Every setting of a run, with its type, default and help."""
 
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from engine.problems.wording import HEDGES
 from engine.spec import templates
+
+OWN_WEIGHTS = ("base", "current", "ema")
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
@@ -15,6 +18,21 @@ Source = Annotated[str, Field(min_length=1)]
 
 def _placeholders(*required: str, optional: tuple[str, ...] = ()) -> AfterValidator:
     return AfterValidator(lambda template: templates.check(template, required, optional))
+
+
+def _check_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("must begin with http:// or https://")
+    if parts.username or parts.password or parts.query:
+        raise ValueError("is stored, so it may hold no password or query; see writer.key_variable")
+    return url
+
+
+def _check_variable(name: str) -> str:
+    if not (name.isidentifier() and name.isupper()):
+        raise ValueError("must be the name of an environment variable, in capitals, and not the key itself")
+    return name
 
 
 class Section(BaseModel):
@@ -52,12 +70,62 @@ class DataSettings(Section):
 
 
 class HintSettings(Section):
-    source: Literal["self", "placebo", "reference", "none"] = "self"
-    """What the teacher is told: the student's own hint, the placebo, the data's hint, or nothing."""
+    source: Literal["self", "placebo", "writer", "reference", "solution", "unrelated", "sibling", "none"] = (
+        "self"
+    )
+    """What the teacher is told: the student's own hint, the placebo, another model's hint, the data's hint,
+    the worked solution, another problem's solution, a right attempt of the student's, or nothing."""
+    form: Literal["critique", "guidance"] = "critique"
+    """What `self` and `writer` write: a hint about the failed attempt, or a reply to `prompts.guidance`."""
     placement: Literal["step", "prompt"] = "step"
     """Where the teacher sees the hint: at the cut, or in the prompt."""
     placebo: Source = "Your mistake is conceptual."
     """The placebo sentence."""
+    guidance_tokens: Count = 512
+    """The longest guidance."""
+    siblings: Count = 7
+    """Further attempts among which `sibling` looks for a right one."""
+
+
+class WriterSettings(Section):
+    model: Source | None = None
+    """Who locates and writes when `hint.source` is `writer`: a local model, or one at `writer.url`."""
+    gpus: Annotated[int, Field(ge=0)] = 1
+    """Cards that a local writer has to itself. With 0 it shares the student's."""
+    url: Annotated[str, AfterValidator(_check_url)] | None = None
+    """An OpenAI-compatible endpoint, such as `http://localhost:8000/v1`. It is sent problems and traces."""
+    key_variable: Annotated[str, AfterValidator(_check_variable)] = "FINSD_WRITER_KEY"
+    """The name of the environment variable that holds the endpoint's key. The key is never stored."""
+    timeout: Positive = 300.0
+    """Seconds to wait for one reply."""
+    retries: Annotated[int, Field(ge=0)] = 6
+    """Further tries after a time-out, a rate limit or a server's error."""
+    concurrency: Count = 8
+    """Requests in flight at once."""
+
+
+class TeacherSettings(Section):
+    weights: Source = "base"
+    """`base`, the student's `current` ones, their average `ema`, or a model with the same tokenizer."""
+    ema_rate: Annotated[float, Field(gt=0, le=1)] = 0.01
+    """How far the average moves towards the student at each update."""
+    gpus: Annotated[int, Field(ge=0)] = 1
+    """Cards that a separate teacher has to itself. With 0 it shares the student's."""
+
+
+class LossSettings(Section):
+    divergence: Literal["reverse_kl", "forward_kl", "jsd"] = "reverse_kl"
+    """KL(student‖teacher), KL(teacher‖student), or GKD's generalised Jensen-Shannon divergence."""
+    jsd_beta: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    """The teacher's weight in the JSD's mixture."""
+    clip: Positive | None = None
+    """OPSD's cap on each vocabulary entry's term, before the sum."""
+    select: Literal["all", "teachable"] = "all"
+    """Train on every window token, or on the most teachable of each optimiser step."""
+    teachable_share: Annotated[float, Field(gt=0, le=1)] = 0.1
+    """The share of tokens that `teachable` keeps."""
+    teachable_top_k: Count = 16
+    """How many of each side's likeliest tokens the teachability score looks at."""
 
 
 class LocateSettings(Section):
@@ -70,15 +138,19 @@ class LocateSettings(Section):
 
 
 class WindowSettings(Section):
+    start: Literal["error", "beginning", "random"] = "error"
+    """Where the trace is cut: at the located step, before the first, or at a random one as a control."""
+    sampled_by: Literal["student", "teacher"] = "student"
+    """Who samples the window. The teacher samples with the hint in view, which is off-policy."""
     tokens: Count = 100
-    """How many tokens the student samples from the cut, and is trained on."""
+    """How many tokens are sampled from the cut, and trained on."""
     temperature: Temperature = 1.0
     """Temperature at which the window is sampled. The loss is always taken at 1."""
 
 
 class TrainSettings(Section):
-    on: Literal["conceptual", "wrong"] = "conceptual"
-    """Located conceptual errors, or every wrong attempt (from its beginning where no step was located)."""
+    on: Literal["conceptual", "wrong", "all"] = "conceptual"
+    """Located conceptual errors, every wrong attempt, or all. With no step located, the cut is at step 1."""
     learning_rate: Positive = 2e-5
     """Adam's constant rate."""
     items_per_step: Count = 4
@@ -90,8 +162,8 @@ class TrainSettings(Section):
 
 
 class LoraSettings(Section):
-    targets: Literal["attention", "all"] = "attention"
-    """The attention projections, or every linear layer but the head."""
+    targets: Literal["attention", "experts", "all"] = "attention"
+    """Attention; attention and experts (in a dense model, its MLPs); or every layer but the head."""
     rank: Count = 32
     """The adapter's rank."""
     alpha: Count = 32
@@ -139,6 +211,22 @@ class PromptSettings(Section):
     """What the teacher sees between the prefix and the window. Holds `{hint}`."""
     hint_in_prompt: Annotated[str, _placeholders("prompt", "hint")] = "{prompt}\n\nHint: {hint}"
     """The teacher's prompt when `hint.placement` is `prompt`. Holds `{prompt}` and `{hint}`."""
+    solution: Annotated[str, _placeholders("solution")] = (
+        "here is a correct solution.\n<solution>\n{solution}\n</solution>\n"
+        "Understand it, but do not copy or mention it: reach the answer by your own reasoning."
+    )
+    """Wraps a worked solution, or a sibling attempt, to make it a hint. Holds `{solution}`."""
+    unrelated: Annotated[str, _placeholders("solution", optional=("problem",))] = (
+        "here is an unrelated problem with its solution.\n<problem>\n{problem}\n</problem>\n"
+        "<solution>\n{solution}\n</solution>\nNow solve the first problem by your own reasoning."
+    )
+    """Wraps another problem's solution. Holds `{solution}`, and maybe that `{problem}`."""
+    guidance: Annotated[str, _placeholders("problem", optional=("solution", "answer"))] = (
+        "Problem:\n{problem}\n\nSolution:\n{solution}\n\nDescribe how to solve the problem under four "
+        "headings: Initial state, Goal, Constraints, and Transitions (the steps, in order). "
+        "Leave out the final answer."
+    )
+    """What the writer is asked for guidance. Holds `{problem}`, maybe `{solution}` and `{answer}`."""
 
 
 class DriftSettings(Section):
@@ -155,10 +243,26 @@ class Settings(Section):
     data: DataSettings = DataSettings()
     hint: HintSettings = HintSettings()
     locate: LocateSettings = LocateSettings()
+    writer: WriterSettings = WriterSettings()
+    teacher: TeacherSettings = TeacherSettings()
     window: WindowSettings = WindowSettings()
+    loss: LossSettings = LossSettings()
     train: TrainSettings = TrainSettings()
     lora: LoraSettings = LoraSettings()
     eval: EvalSettings = EvalSettings()
     sampler: SamplerSettings = SamplerSettings()
     prompts: PromptSettings = PromptSettings()
     drift: DriftSettings = DriftSettings()
+
+    @property
+    def teacher_model(self) -> str | None:
+        return None if self.teacher.weights in OWN_WEIGHTS else self.teacher.weights
+
+    @property
+    def local_writer(self) -> str | None:
+        return self.writer.model if self.hint.source == "writer" and not self.writer.url else None
+
+    @property
+    def needs_critique(self) -> bool:
+        written = self.hint.source in ("self", "writer") and self.hint.form == "critique"
+        return written or self.train.on == "conceptual" or self.window.start == "error"

@@ -23,11 +23,11 @@ def check_name(workspace: Workspace, name: str) -> None:
             f"{name!r} cannot name a run: use up to 60 letters, digits and _ . = + -, a letter or digit first"
         )
     if _is_taken(workspace, name):
-        raise UserError(f"there is already a run named {name}")
+        raise UserError(f"there is already a run or a study named {name}")
 
 
 def free_name(workspace: Workspace, wish: str) -> str:
-    stem = re.sub(r"[^\w.=+-]+", "-", wish).strip(".=+-")[:50] or "run"
+    stem = re.sub(r"[^\w.=+-]+", "-", wish).strip(".=+-")[:55] or "run"
     names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     return next(name for name in names if not _is_taken(workspace, name))
 
@@ -116,4 +116,4 @@ def delete_run(workspace: Workspace, run: Run) -> None:
 
 
 def _is_taken(workspace: Workspace, name: str) -> bool:
-    return bool(workspace.value("SELECT 1 FROM runs WHERE name = ?", name))
+    return bool(workspace.value("SELECT 1 FROM runs WHERE ? IN (name, study)", name))

@@ -17,6 +17,8 @@ class Policy:
 
     adapter: str | None
     digest: str
+    model: str | None = None
+    """Its name, if it is not the students' base model."""
 
 
 BASE = Policy(None, "base")

@@ -114,7 +114,7 @@ class Recorder:
     def first_windows(self, count: int) -> tuple[int, list[tuple[Tokens, ...]]]:
         """The first epoch that trained, and its windows: student's context, teacher's context, tokens."""
         rows = self.workspace.connection.execute(
-            """SELECT checkpoint + 1, prompt_ids, teacher_ids, token_ids FROM windows
+            """SELECT checkpoint + 1, student_ids, teacher_ids, token_ids FROM windows
                JOIN generations ON generations.id = windows.generation_id
                JOIN attempts ON attempts.id = attempt_id JOIN items ON items.id = item_id
                WHERE run_id = ? ORDER BY step, item_id LIMIT ?""",

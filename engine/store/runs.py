@@ -1,6 +1,7 @@
 """Reads runs, with the state that they are really in."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -15,8 +16,9 @@ ACTIVE = ("queued", "running")
 # An errand is a row of `runs` so that it queues, stops and fails as one does. Done, it leaves the list.
 _LISTED = "(parent_id ISNULL OR state != 'done')"
 _SUMMARY = """
-SELECT runs.id, name, folder, kind, parent_id, spec, epochs, state, cause, stop_requested, job_id,
-       created_at, runs.ended_at, epoch, phase, done, total, tokens_per_second, seconds_left, pid, waiting_for,
+SELECT runs.id, name, folder, kind, parent_id, study, arm, spec, epochs, state, cause, stop_requested, job_id,
+       created_at, runs.ended_at, epoch, phase, done, total, tokens_per_second, seconds_left,
+       pid, waiting_for,
        (SELECT accuracy FROM checkpoints WHERE run_id = runs.id AND epoch = 0) AS base_accuracy,
        (SELECT accuracy FROM checkpoints WHERE run_id = runs.id AND accuracy NOTNULL
         ORDER BY epoch DESC LIMIT 1) AS accuracy,
@@ -32,6 +34,8 @@ class Run:
     folder: str
     kind: Literal["train", "import", "eval", "probe"]
     parent_id: int | None
+    study: str | None
+    arm: str | None
     spec: str
     epochs: int
     state: State
@@ -63,15 +67,30 @@ class Run:
 
 
 def list_runs(workspace: Workspace, where: str = _LISTED, *parameters: Any) -> list[Run]:
-    """Newest first."""
+    """Newest first, but a study's runs stay together, in the order that they were added."""
     cursor = workspace.connection.execute(f"{_SUMMARY} WHERE {where} ORDER BY runs.id DESC", parameters)
     runs = (_as_it_stands(workspace, Run(*row)) for row in cursor.fetchall())
-    return [run for run in runs if run]
+    groups: dict[object, list[Run]] = {}
+    for run in filter(None, runs):
+        groups.setdefault(run.study or run.id, []).insert(0, run)
+    return [run for group in groups.values() for run in group]
+
+
+def study_runs(workspace: Workspace, study: str) -> list[Run]:
+    return list_runs(workspace, "study = ?", study)
+
+
+def find_runs(workspace: Workspace, names: Iterable[str]) -> list[Run]:
+    """A study's name stands for all its runs."""
+    found = (run for name in names for run in study_runs(workspace, name) or [find_run(workspace, name)])
+    return list({run.id: run for run in found}.values())
 
 
 def find_run(workspace: Workspace, name: str) -> Run:
     for run in list_runs(workspace, "name = ?", name):
         return run
+    if members := study_runs(workspace, name):
+        raise UserError(f"{name} is a study; name one of its runs, such as {members[0].name}")
     near = nearest(name, (row["name"] for row in workspace.rows(f"SELECT name FROM runs WHERE {_LISTED}")))
     raise UserError(
         f"there is no run {name!r} in {workspace.root}" + (f"; the nearest is {near}" if near else "")

@@ -25,6 +25,8 @@ CREATE TABLE runs (
     kind TEXT NOT NULL,         -- train or import; or eval or probe, which are errands for another run
     parent_id INTEGER REFERENCES runs (id) ON DELETE CASCADE,   -- that run
     errand TEXT,                -- what is to be done for it
+    study TEXT,
+    arm TEXT,
     spec TEXT NOT NULL,         -- the preset or file that it was launched from
     epochs INTEGER NOT NULL,
     state TEXT NOT NULL,        -- queued and running hold only while the job's lock is held
@@ -41,6 +43,7 @@ CREATE TABLE runs (
     seconds_left REAL,
     data_fingerprint TEXT NOT NULL,
     model_revision TEXT,
+    other_revisions TEXT,       -- of a separate teacher or a local writer
     device TEXT,
     dtype TEXT,
     sampler TEXT,
@@ -49,6 +52,7 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_by_job ON runs (job_id);
 CREATE INDEX runs_by_parent ON runs (parent_id);
+CREATE INDEX runs_by_study ON runs (study);
 CREATE INDEX runs_by_state ON runs (state);
 
 CREATE TABLE problems (
@@ -118,7 +122,7 @@ CREATE INDEX attempts_outcomes ON attempts (item_id, checkpoint, replicate, corr
 CREATE TABLE diagnoses (
     attempt_id INTEGER PRIMARY KEY REFERENCES attempts (id) ON DELETE CASCADE,
     reasoning_id INTEGER REFERENCES generations (id),
-    generation_id INTEGER NOT NULL REFERENCES generations (id),
+    generation_id INTEGER REFERENCES generations (id),  -- NULL where nothing needed locating
     step INTEGER,                   -- k, counted from 1
     error_type TEXT,
     dropped TEXT,                   -- why it gets no gradient
@@ -133,20 +137,31 @@ CREATE TABLE windows (
     attempt_id INTEGER PRIMARY KEY REFERENCES attempts (id) ON DELETE CASCADE,
     generation_id INTEGER NOT NULL REFERENCES generations (id),
     step INTEGER NOT NULL,          -- the optimiser step that trained on it
+    student_adapter TEXT NOT NULL,  -- as it was before that step
     cut_tokens INTEGER NOT NULL,
     cut_offset INTEGER NOT NULL,    -- into the attempt's text
     prefix_age INTEGER NOT NULL,    -- updates since the prefix was sampled
-    window_age INTEGER NOT NULL,
+    window_age INTEGER,             -- NULL if the teacher sampled it
     tokens INTEGER NOT NULL,
     hint TEXT NOT NULL,             -- the one that the teacher got
     pieces TEXT NOT NULL,           -- from here to teacher_top: one entry per token
     kl TEXT NOT NULL,
+    chosen TEXT NOT NULL,           -- whether it was trained on
     student_top TEXT NOT NULL,
     teacher_top TEXT NOT NULL,
     teacher_text TEXT NOT NULL,     -- all that the teacher saw before the window
-    teacher_ids TEXT NOT NULL
+    teacher_ids TEXT NOT NULL,
+    student_ids TEXT NOT NULL
 );
 CREATE INDEX windows_by_generation ON windows (generation_id);
+
+-- A window is on-policy if the weights that were trained on it sampled it, from the student's own context.
+CREATE VIEW window_policies AS
+SELECT attempt_id, run_id, checkpoint + 1 AS epoch,
+       (made.model_revision, made.adapter, json(made.prompt_ids))
+       = (runs.model_revision, student_adapter, json(student_ids)) AS on_policy
+FROM windows JOIN generations AS made ON made.id = windows.generation_id
+JOIN attempts ON attempts.id = attempt_id JOIN items ON items.id = item_id JOIN runs ON runs.id = run_id;
 
 CREATE TABLE steps (
     run_id INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,

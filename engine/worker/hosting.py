@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from engine.jobs.failures import explain
 from engine.method.context import Stage
-from engine.models.base import BaseModel
+from engine.models.roster import Roster
 from engine.models.sampler import SAMPLER, Sampled, Tick, sample
 from engine.store.generations import (
     Generation,
@@ -52,9 +52,9 @@ class Guest:
 
 
 class Host:
-    def __init__(self, workspace: Workspace, base: BaseModel, guests: list[Guest], batch_tokens: int) -> None:
-        self._workspace, self._base, self._guests, self._batch_tokens = workspace, base, guests, batch_tokens
-        self._maker = Maker(base.revision, base.dtype, base.context, SAMPLER)
+    def __init__(self, workspace: Workspace, roster: Roster, guests: list[Guest], batch_tokens: int) -> None:
+        self._workspace, self._roster, self._guests = workspace, roster, guests
+        self._batch_tokens = batch_tokens
 
     def serve_all(self) -> None:
         asked = {guest: guest.resume(None) for guest in self._guests}
@@ -75,7 +75,9 @@ class Host:
 
     def _answer(self, asked: dict[Guest, list[Request]]) -> dict[Guest, list[Generation]]:
         keys = {
-            request: generation_key(self._maker, request) for batch in asked.values() for request in batch
+            request: generation_key(self._maker(request), request)
+            for batch in asked.values()
+            for request in batch
         }
         known, waiting = self._look_up(
             {guest: [keys[r] for r in requests] for guest, requests in asked.items()}
@@ -85,7 +87,7 @@ class Host:
         def wanted(request: Request) -> bool:
             return not all(guest.ended for guest in waiting[keys[request]])
 
-        for tick in _gathered(sample(self._base, distinct, self._batch_tokens, wanted)):
+        for tick in _gathered(sample(self._roster.model_of, distinct, self._batch_tokens, wanted)):
             with self._workspace.writing():
                 made = {keys[r.request]: self._store(keys[r.request], r) for r in tick.finished}
                 for guest in (guest for guest in asked if not guest.ended):
@@ -113,12 +115,24 @@ class Host:
                 guest.progress.advance(0, reused=len(reused))
         return known, waiting
 
+    def _maker(self, request: Request) -> Maker:
+        model = self._roster.model_of(request.policy)
+        return Maker(model.revision, model.dtype, model.context, SAMPLER)
+
     def _store(self, key: str, result: Sampled) -> Generation:
         text = "".join(
-            self._base.chat.pieces(result.tokens[:-1] if result.finish == "stop" else result.tokens)
+            self._roster.model_of(result.request.policy).chat.pieces(
+                result.tokens[:-1] if result.finish == "stop" else result.tokens
+            )
         )
         return store_generation(
-            self._workspace, key, self._maker, result.request, result.tokens, text, result.finish
+            self._workspace,
+            key,
+            self._maker(result.request),
+            result.request,
+            result.tokens,
+            text,
+            result.finish,
         )
 
     def _obey_stops(self) -> None:

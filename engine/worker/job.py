@@ -14,10 +14,14 @@ from engine.errors import UserError
 from engine.method.context import RunContext, Stage
 from engine.method.errands import evaluate_more, probe
 from engine.method.loop import fin_sd
-from engine.models.base import BaseModel
+from engine.models.base import Speaker
+from engine.models.roster import Roster
 from engine.models.sampler import SAMPLER
 from engine.models.student import Student
+from engine.models.teacher import Teacher
+from engine.spec.needs import other_models
 from engine.spec.settings import Settings
+from engine.store.generations import BASE
 from engine.store.items import read_items
 from engine.store.progress import Progress
 from engine.store.recorder import Recorder
@@ -43,7 +47,11 @@ class _ToRunLogs(logging.Handler):
 
 def run_job(root: Path, job_id: int) -> None:
     with Workspace(root) as workspace:
-        runs = [run for run in reversed(list_runs(workspace, "job_id = ?", job_id)) if run.active]
+        runs = [
+            run
+            for run in sorted(list_runs(workspace, "job_id = ?", job_id), key=lambda run: run.id)
+            if run.active
+        ]
         recorders = [Recorder(workspace, run) for run in runs]
         guests = [Guest(recorder, Progress(recorder)) for recorder in recorders]
         if not guests:
@@ -56,20 +64,20 @@ def run_job(root: Path, job_id: int) -> None:
             settings = [Settings.model_validate(stored_settings(workspace, run.id)) for run in runs]
             began_with = workspace.value("SELECT model_revision FROM runs WHERE id = ?", runs[0].id)
             pinned = {"revision": began_with} if began_with and ":" not in began_with else {}
-            base = BaseModel(settings[0].model.model_copy(update=pinned))
+            roster = Roster(settings[0].model.model_copy(update=pinned), settings)
         except Exception as error:
             for guest in guests:
                 guest.fail(error)
             return
-        if base.model.num_parameters() < _PARAMETERS_WORTH_THREADS:
+        if roster.base.model.num_parameters() < _PARAMETERS_WORTH_THREADS and not other_models(settings):
             torch.set_num_threads(1)
         for guest, its_settings in zip(guests, settings, strict=True):
-            guest.stage = _work(base, guest, its_settings)
-        Host(workspace, base, guests, min(s.sampler.batch_tokens for s in settings)).serve_all()
+            guest.stage = _work(roster, guest, its_settings)
+        Host(workspace, roster, guests, min(s.sampler.batch_tokens for s in settings)).serve_all()
 
 
-def _work(base: BaseModel, guest: Guest, settings: Settings) -> Stage[None]:
-    recorder = guest.recorder
+def _work(roster: Roster, guest: Guest, settings: Settings) -> Stage[None]:
+    recorder, base = guest.recorder, roster.base
     workspace, run = recorder.workspace, recorder.run
     if workspace.value("SELECT model_revision FROM runs WHERE id = ?", run.id) not in (None, base.revision):
         raise UserError(
@@ -86,6 +94,26 @@ def _work(base: BaseModel, guest: Guest, settings: Settings) -> Stage[None]:
     for item in read_items(workspace, "run_id = ?", run.subject_id):
         items[item.split].append(item)
     student = Student(base, f"run{run.id}", settings)
-    context = RunContext(settings, base, student, items, recorder, guest.progress)
+    other_teacher, writer = (
+        _teacher_and_writer(roster, recorder, settings) if run.kind == "train" else (None, None)
+    )
+    teacher = Teacher(student, settings, other_teacher)
+    context = RunContext(settings, base, student, teacher, writer, items, recorder, guest.progress)
     errand = json.loads(workspace.value("SELECT errand FROM runs WHERE id = ?", run.id) or "{}")
     yield from _WORK[run.kind](context, **errand)
+
+
+def _teacher_and_writer(
+    roster: Roster, recorder: Recorder, settings: Settings
+) -> tuple[Speaker | None, Speaker | None]:
+    """None for a teacher with the student's weights, and for a writer behind an endpoint."""
+    teacher = roster.teacher(settings.teacher_model) if settings.teacher_model else None
+    writer = roster.speaker(settings.local_writer) if settings.local_writer else None
+    revisions = {
+        role: each.base.revision for role, each in (("teacher", teacher), ("writer", writer)) if each
+    }
+    began_with = recorder.workspace.value("SELECT other_revisions FROM runs WHERE id = ?", recorder.run.id)
+    if began_with and json.loads(began_with) != revisions:
+        raise UserError(f"the {' or the '.join(revisions)} has changed since the run began; start a new run")
+    recorder.set(other_revisions=revisions)
+    return teacher, writer if settings.hint.source == "writer" else Speaker(roster.base, BASE)

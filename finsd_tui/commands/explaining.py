@@ -1,7 +1,7 @@
 """Commands that set runs beside each other, and move results in and out."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -18,6 +18,7 @@ from finsd_tui.commands.shared import (
 )
 
 if TYPE_CHECKING:
+    from engine.store.workspace import Workspace
     from finsd_tui.views.blocks import Block
 
 ComparedArgument = Annotated[
@@ -34,32 +35,28 @@ def compare(
     as_json: JsonOption = False,
     workspace: WorkspaceOption = None,
 ) -> None:
-    """Compare runs with the first, problem by problem. One run alone is compared with its base."""
-    from engine.analysis import comparison
-    from engine.analysis.entries import find_entries, group_by_arm
+    """Compare runs with the first, problem by problem. One run or study is compared with its base."""
+    from engine.analysis.comparison import compare_runs
 
     with open_workspace(workspace) as opened:
-        entries = find_entries(opened, names, base, split)
-    arms = group_by_arm(entries)
-    rows = comparison.compare([[entry] for entry in entries], margin / 100)
-    grouped = comparison.compare(arms, margin / 100) if 1 < len(arms) < len(entries) else []
-    if as_json:
-        print_json({"margin": margin / 100, "rows": rows, "arms": grouped})
-        return
+        if as_json:
+            print_json(compare_runs(opened, names, base, margin / 100, split))
+        else:
+            print_blocks(comparison_blocks(opened, names, base, margin / 100, split))
+
+
+def comparison_blocks(workspace: "Workspace", names: list[str], *options: Any) -> list["Block"]:
+    from engine.analysis.comparison import compare_runs
     from finsd_tui.views.blocks import Heading, Paragraph, table
     from finsd_tui.views.comparison import HEADER, cells, in_words
 
-    blocks: list[Block] = table(HEADER, map(cells, rows))
-    if grouped:
-        blocks += [Heading("Seeds together"), *table(HEADER, map(cells, grouped))]
-    reference, *others = grouped or rows
-    print_blocks(
-        [
-            *blocks,
-            Paragraph(),
-            *(Paragraph(line) for row in others for line in in_words(row, reference, margin / 100)),
-        ]
-    )
+    compared = compare_runs(workspace, names, *options)
+    blocks: list[Block] = table(HEADER, map(cells, compared.rows))
+    if compared.arms:
+        blocks += [Heading("Seeds together"), *table(HEADER, map(cells, compared.arms))]
+    reference, *others = compared.arms or compared.rows
+    findings = (line for row in others for line in in_words(row, reference, compared.margin))
+    return [*blocks, Paragraph(), *map(Paragraph, findings)]
 
 
 def drift(
@@ -105,10 +102,10 @@ def export(
 ) -> None:
     """Write runs' records as tables, a file each."""
     from engine.analysis import export as exporting
-    from engine.store.runs import find_run
+    from engine.store.runs import find_runs
 
     with open_workspace(workspace) as opened:
-        runs = [find_run(opened, name) for name in dict.fromkeys(names)]
+        runs = find_runs(opened, names)
         paths = [str(path.resolve()) for path in exporting.export(opened, runs, out, format, tables or ())]
     if as_json:
         print_json(paths)

@@ -34,13 +34,15 @@ def rm(
 ) -> None:
     """Delete runs, with their adapters. What other runs share with them is kept."""
     from engine.store.editing import check_ended, delete_run
-    from engine.store.runs import find_run
+    from engine.store.runs import find_runs
 
     with open_workspace(workspace) as opened:
-        runs = [find_run(opened, name) for name in dict.fromkeys(names)]
+        runs = find_runs(opened, names)
         for run in runs:
             check_ended(run)
-        if not yes and not typer.confirm(f"Delete {', '.join(names)}, with records and adapters?", err=True):
+        if not yes and not typer.confirm(
+            f"Delete {', '.join(run.name for run in runs)}, with records and adapters?", err=True
+        ):
             raise UserError(
                 "nothing was deleted" + "; --yes deletes without asking" * (not sys.stdin.isatty())
             )

@@ -57,7 +57,7 @@ def show(name: RunArgument, as_json: JsonOption = False, workspace: WorkspaceOpt
 
 
 def run_summary(workspace: "Workspace", run: "Run") -> list["Block"]:
-    from engine.analysis.report_card import alerts, checkpoints, latest_funnel
+    from engine.analysis.report_card import alerts, checkpoints, latest_funnel, on_policy_share
     from finsd_tui.views.blocks import Paragraph, labelled
     from finsd_tui.views.run import checkpoint_table, health, pace, status
     from finsd_tui.views.text import literal
@@ -66,6 +66,10 @@ def run_summary(workspace: "Workspace", run: "Run") -> list["Block"]:
     blocks: list[Block] = [Paragraph(literal(f"{run.name}: {status(run)}  {pace(run)}".strip(), "bold"))]
     blocks += checkpoint_table(evaluated)
     blocks += map(Paragraph, health(latest_funnel(workspace, run), alerts(workspace, run)))
+    if (share := on_policy_share(workspace, run)) is not None and share < 1:
+        blocks.append(
+            Paragraph(literal(f"off-policy: {1 - share:.0%} of its windows were not the student's own"))
+        )
     if evaluated and evaluated[-1].adapter:
         blocks.append(labelled("adapter:", evaluated[-1].adapter, 9))
     return blocks

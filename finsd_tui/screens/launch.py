@@ -18,6 +18,7 @@ from finsd_tui.views.text import cell, literal
 from finsd_tui.widgets.lines import Lines
 from finsd_tui.widgets.row_list import RowList
 
+_PRESET_KINDS = {"preset": "models", "method": "methods"}
 _KEY_WIDTH = max(map(len, FIELDS)) + 2
 
 
@@ -54,8 +55,10 @@ class LaunchScreen(Page):
 
     def reload(self) -> None:
         draft = self.draft
-        name = self._typed_name or free_name(self.workspace, self._name_after or draft.preset)
-        self._values = {"preset": draft.preset, "name": name} | draft.inherited() | draft.typed
+        name = self._typed_name or free_name(self.workspace, self._name_after or draft.spec)
+        self._values = (
+            {"preset": draft.preset, "method": draft.method, "name": name} | draft.inherited() | draft.typed
+        )
         self._faults = self._data_faults | draft.faults()
         try:
             check_name(self.workspace, name)
@@ -95,7 +98,7 @@ class LaunchScreen(Page):
             self.set_focus(self._editor)
 
     def action_reset(self) -> None:
-        if (key := self.list.current) and key != "preset":
+        if (key := self.list.current) and key not in _PRESET_KINDS:
             self._set(key, self.draft.inherited().get(key, ""))
 
     def action_back(self) -> None:
@@ -114,7 +117,7 @@ class LaunchScreen(Page):
             if self._faults:
                 raise SettingsError(self._faults)
             run = launch(
-                self.app.make_workspace(), self.draft.preset, self.draft.settings(), self._values["name"]
+                self.app.make_workspace(), self.draft.spec, self.draft.settings(), self._values["name"]
             )
         except SettingsError as error:
             self._data_faults = error.faults
@@ -137,8 +140,8 @@ class LaunchScreen(Page):
         self.focus_body()
 
     def _set(self, key: str, text: str) -> None:
-        if key == "preset":
-            self.draft.preset = text
+        if key in _PRESET_KINDS:
+            setattr(self.draft, key, text)
         elif key == "name":
             self._typed_name = text
         else:
@@ -147,12 +150,14 @@ class LaunchScreen(Page):
         self.reload()
 
     def _help(self, key: str) -> str:
-        if key == "preset":
-            return preset_summary(self.draft.preset)
+        if key in _PRESET_KINDS:
+            return preset_summary(self._values[key])
         return "What the run is called in the list and in commands." if key == "name" else FIELDS[key].help
 
     def _choices(self, key: str) -> tuple[str, ...]:
-        return tuple(preset_paths()) if key == "preset" else FIELDS[key].choices if key in FIELDS else ()
+        if key in _PRESET_KINDS:
+            return tuple(preset_paths(_PRESET_KINDS[key]))
+        return FIELDS[key].choices if key in FIELDS else ()
 
     def _line(self, key: str) -> Text:
         fault, changed = self._faults.get(key), key in self.draft.typed

@@ -43,7 +43,7 @@ class LensScreen(Page):
         window = self._window
         text = literal("")
         text.append(literal(self._prefix, "dim")).append(shaded_window(window, self._cursor))
-        self._title.show(shade_key())
+        self._title.show(shade_key(window))
         self.document.show(
             [labelled("Hint", literal(window.hint or "none", "cyan"), 6), Paragraph(), Paragraph(text)], None
         )

@@ -11,7 +11,7 @@ from engine.store.runs import Run, list_runs
 from finsd_tui.screens.dialogs import Ask, Confirm, whole_number
 from finsd_tui.screens.page import Page
 from finsd_tui.views.plot import PENS, legend
-from finsd_tui.views.run import health, name_width, progress_line, run_line, status
+from finsd_tui.views.run import health, name_width, progress_line, run_line, status, study_brackets
 from finsd_tui.views.text import literal
 from finsd_tui.widgets.chart import Chart
 from finsd_tui.widgets.dashboard import Dashboard
@@ -30,9 +30,9 @@ Press  4  for its log,  r  to try again, or  c  to launch it with other settings
 
 
 class RunsScreen(Page):
-    """Runs are ◌ queued, ● running, ✓ done, ■ stopped, ✗ failed or ? lost. On the right are the latest
-    accuracy and its change from the base model in points, with ! for an alert. In a chart, ┄ is the base
-    model and × a value that was not finite."""
+    """Runs are ◌ queued, ● running, ✓ done, ■ stopped, ✗ failed or ? lost, and a bracket joins a study's.
+    On the right are the latest accuracy and its change from the base model in points, with ! for an alert.
+    In a chart, ┄ is the base model and × a value that was not finite."""
 
     AUTO_FOCUS = "RowList"
     FIND_HINT = "filter by name or state"
@@ -58,6 +58,7 @@ class RunsScreen(Page):
         self._health = Lines(wrap=True, id="health")
         self._all: list[Run] = []
         self._names = 0
+        self._brackets: dict[int, str] = {}
         self._offered: object = None
 
     def body(self) -> ComposeResult:
@@ -71,7 +72,7 @@ class RunsScreen(Page):
             for run in self._all
             if all(word in f"{run.name} {run.state} {status(run)}".lower() for word in words)
         ]
-        self._names = name_width(runs, self.app.size.width)
+        self._names, self._brackets = name_width(runs, self.app.size.width), study_brackets(runs)
         self.list.styles.height = min(len(runs), max(4, self.app.size.height // 3))
         if runs != self.list.rows or self._chosen_id() != self.app.run_id:
             self.list.show(runs, self.app.run_id)
@@ -81,9 +82,11 @@ class RunsScreen(Page):
         run = self.list.current
         self.app.run_id = self._chosen_id()
         overlaid = [each for id in self.app.overlaid for each in self._all if each.id == id]
+        overlaid = overlaid or self._other_arms(run)
         shown = overlaid + [run] * (run not in overlaid) if run else []
         self._legend.show(
-            *[legend([each.name for each in shown])] * (len(shown) > 1 or self.has_class("zoomed"))
+            *[legend([_short_name(each, shown) for each in shown])]
+            * (len(shown) > 1 or self.has_class("zoomed"))
         )
         lines = health(latest_funnel(self.workspace, run), alerts(self.workspace, run)) if run else []
         self._health.show(*([progress_line(run), *lines] if run else []))
@@ -94,6 +97,17 @@ class RunsScreen(Page):
         if self._offered != (offered := run and (run.state, run.kind)):
             self._offered = offered
             self.refresh_bindings()
+
+    def _other_arms(self, run: Run | None) -> list[Run]:
+        """A study's arms are charted together, a seed at a time, where they are few enough to tell apart."""
+        if run is None or run.study is None:
+            return []
+        arms: dict[str | None, list[Run]] = {}
+        for each in self._all:
+            if each.study == run.study:
+                arms.setdefault(each.arm, []).append(each)
+        seed = [each.id for each in arms[run.arm]].index(run.id)
+        return [seeds[seed] for seeds in arms.values() if seed < len(seeds)] if len(arms) <= len(PENS) else []
 
     def _notice(self, shown: list[Run]) -> str:
         """What stands in for charts that would stay empty."""
@@ -155,14 +169,14 @@ class RunsScreen(Page):
     def action_resume(self) -> None:
         from engine.jobs.launch import resume
 
-        resume(self.workspace, self._run())
+        resume(self.workspace, [self._run()])
         self.reload()
 
     def action_add_epochs(self) -> None:
         from engine.jobs.launch import resume
 
         def add(typed: str) -> None:
-            resume(self.workspace, run, whole_number(typed))
+            resume(self.workspace, [run], whole_number(typed))
 
         run = self._run()
         self.app.push_screen(Ask(f"{run.name} is set to {run.epochs} epochs. How many more?", "1", add))
@@ -203,4 +217,13 @@ class RunsScreen(Page):
 
     def _line(self, run: Run) -> Text:
         pinned = (" +", "bold") if run.id in self.app.overlaid else "  "
-        return Text.assemble(run_line(run, self._names, self.list.line_width - 2), pinned)
+        bracket = self._brackets.get(run.id, " " * bool(self._brackets))
+        return Text.assemble(
+            (bracket, "dim"), run_line(run, self._names, self.list.line_width - 2 - len(bracket)), pinned
+        )
+
+
+def _short_name(run: Run, among: list[Run]) -> str:
+    """Within one study, the arm says all, if it is there only once."""
+    is_enough = all(each.study == run.study and (each is run or each.arm != run.arm) for each in among)
+    return run.arm if run.arm and is_enough else run.name

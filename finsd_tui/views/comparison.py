@@ -60,7 +60,7 @@ def column_widths(rows: Sequence[Sequence[Text]], width: int) -> dict[int, int]:
         return sum(widths.values()) + len(widths) - 1 - width
 
     for spare in map(HEADER.index, ("p", "done")):
-        if excess() > max(widths[0] - 14, 0):
+        if excess() > max(widths[0] - 12, 0):
             del widths[spare]
     widths[0] = max(widths[0] - max(excess(), 0), 6)
     return widths

@@ -27,4 +27,4 @@ def cards_line(cards: Sequence[Card], width: int) -> Text:
         return full
     memory = "".join(_LEVELS[round(7 * card.memory_used / card.memory_total)] for card in cards)
     load = "".join(_LEVELS[round(7 * card.load / 100)] for card in cards)
-    return Text.assemble(("GPU mem ", "dim"), (memory, "cyan"), (" load ", "dim"), (load, "cyan"))
+    return Text.assemble(("mem ", "dim"), (memory, "cyan"), (" load ", "dim"), (load, "cyan"))

@@ -81,7 +81,7 @@ def _attempt_blocks(attempt: Attempt) -> list[Block]:
         peak = f"highest {short(window.kl[window.peak])}, at {window.pieces[window.peak]!r}"
         blocks += [Heading(f"Window, shaded by KL: {peak}"), Paragraph(shaded_window(window))]
         blocks += [Heading("What the teacher saw before the window"), Paragraph(literal(window.teacher_text))]
-    if attempt.diagnosis:
+    if attempt.diagnosis and attempt.diagnosis.origin:
         blocks += [Heading("The writer's reply"), Paragraph(literal(attempt.diagnosis.reply))]
     return [*blocks, Heading("Who sampled what"), *_provenance(attempt)]
 
@@ -91,17 +91,18 @@ def _diagnosis_blocks(diagnosis: Diagnosis, window: Window | None) -> list[Block
     found += {None: "", True: "  (you marked this right)", False: "  (you marked this wrong)"}[
         diagnosis.step_is_right
     ]
-    hint = Text.assemble(
-        literal(diagnosis.hint, "cyan"), ("  ! gives the answer away" * diagnosis.gives_answer, "yellow")
+    hints = {"Hint": diagnosis.hint} if diagnosis.origin else {}
+    if window and window.hint != hints.get("Hint"):
+        hints["Teacher"] = window.hint
+    blocks: list[Block] = [labelled("Error", found)] if diagnosis.origin else []
+    blocks += (
+        labelled(label, literal(hint, "cyan") if hint else "(no hint)") for label, hint in hints.items()
     )
-    blocks: list[Block] = [labelled("Error", found), labelled("Hint", hint)]
+    if diagnosis.gives_answer:
+        blocks.append(labelled("", Text("! this gives the answer away", "yellow")))
     if diagnosis.dropped:
         blocks.append(labelled("Dropped", _DROPPED[diagnosis.dropped]))
     if window:
-        if window.hint != diagnosis.hint:
-            blocks.append(
-                labelled("Teacher", literal(window.hint or "got no hint", "cyan" if window.hint else ""))
-            )
         depth = f"cut after {counted(window.cut_tokens, 'token')}, {window.depth:.0%} of the trace"
         blocks.append(labelled("Trained", f"in optimiser step {window.step}; {depth}"))
     return blocks
@@ -110,17 +111,19 @@ def _diagnosis_blocks(diagnosis: Diagnosis, window: Window | None) -> list[Block
 def _provenance(attempt: Attempt) -> list[Block]:
     window = attempt.window
     age = f"; {counted(window.prefix_age, 'update')} old when trained on" if window else ""
-    blocks: list[Block] = [labelled("Trace", _origin(attempt.origin) + age)]
-    if attempt.diagnosis:
-        blocks.append(labelled("Critique", _origin(attempt.diagnosis.origin)))
+    blocks: list[Block] = [labelled("Trace", _origin(attempt.origin, attempt.origin) + age)]
+    if attempt.diagnosis and attempt.diagnosis.origin:
+        blocks.append(labelled("Critique", _origin(attempt.diagnosis.origin, attempt.origin)))
     if window:
         policy = "on-policy" if window.on_policy else "off-policy"
-        blocks.append(labelled("Window", f"{_origin(window.origin)}; {policy}"))
+        blocks.append(labelled("Window", f"{_origin(window.origin, attempt.origin)}; {policy}"))
     return blocks
 
 
-def _origin(origin: Origin) -> str:
+def _origin(origin: Origin, student: Origin) -> str:
     if origin.sampler == "imported":
         return "made elsewhere, and imported"
     weights = "the base model" if origin.adapter == "base" else f"adapter {origin.adapter[:8]}"
+    if origin.model_revision != student.model_revision:
+        weights = f"another model ({origin.model_revision})"
     return f"{weights}, temperature {origin.sampling['temperature']}, seed {origin.seed}"

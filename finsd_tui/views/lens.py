@@ -15,21 +15,27 @@ SHADES = (
 
 
 def shaded_window(window: Window, cursor: int | None = None) -> Text:
-    text = Text()
+    text, selective = Text(), not all(window.chosen)
     for position, (piece, kl) in enumerate(zip(window.pieces, window.kl, strict=True)):
         style = next((style for least, style in SHADES if kl is None or kl >= least), "")
-        visible = piece.replace("\n", "↵\n")
-        if position == cursor:
-            text.append(literal(f"⟦{visible.removesuffix(chr(10))}⟧", f"{style} reverse"))
-            text.append("\n" * visible.endswith("\n"))
-        else:
-            text.append(literal(visible, style))
+        visible = piece.replace("\n", "↵\n").removesuffix("\n")
+        if selective and window.chosen[position]:
+            visible = f"‹{visible}›"
+        text.append(
+            literal(f"⟦{visible}⟧", f"{style} reverse") if position == cursor else literal(visible, style)
+        )
+        text.append("\n" * piece.endswith("\n"))
     return text
 
 
-def shade_key() -> Text:
+def shade_key(window: Window) -> Text:
     steps = [(f" ≥{least:g} ", style) for least, style in reversed(SHADES)]
-    return Text.assemble(("KL in nats: ", "dim"), *steps)
+    chosen = (
+        ""
+        if all(window.chosen)
+        else f"   ‹chosen› for training: {sum(window.chosen)} of {len(window.chosen)}"
+    )
+    return Text.assemble(("KL in nats: ", "dim"), *steps, chosen)
 
 
 def candidates(window: Window, position: int, width: int) -> list[Text]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
 from rich.text import Text
@@ -47,7 +48,16 @@ def pace(run: Run) -> str:
 
 
 def name_width(runs: Sequence[Run], width: int) -> int:
-    return min(max((Text(run.name).cell_len for run in runs), default=0), max(width // 3, 12))
+    return min(max((Text(run.name).cell_len for run in runs), default=0), max(2 * width // 5, 12))
+
+
+def study_brackets(runs: Sequence[Run]) -> dict[int, str]:
+    """By run id, the piece of a bracket down the side of its study."""
+    brackets: dict[int, str] = {}
+    for study, group in groupby(runs, lambda run: run.study):
+        ids = [run.id for run in group] if study else []
+        brackets |= dict(zip(ids, ["┌", *"│" * (len(ids) - 2), "└"] if ids[1:] else "╶", strict=False))
+    return brackets
 
 
 def run_line(run: Run, names: int, width: int) -> Text:

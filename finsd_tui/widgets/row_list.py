@@ -13,7 +13,6 @@ from textual.scroll_view import ScrollView
 from finsd_tui.widgets.strips import TextLines
 
 T = TypeVar("T")
-CURSOR_WIDTH = 2
 
 
 class RowList(TextLines, ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
@@ -47,7 +46,8 @@ class RowList(TextLines, ScrollView, Generic[T], can_focus=True, inherit_binding
 
     @property
     def line_width(self) -> int:
-        return (self.scrollable_content_region.width or self.app.size.width) - CURSOR_WIDTH
+        """A list is as wide as the screen, less its cursor and its scroll bar."""
+        return self.app.size.width - 3
 
     def show(self, rows: Sequence[T], select: Hashable = None) -> None:
         """The cursor stays on its row, wherever that now is, unless another is to be selected."""

@@ -31,9 +31,7 @@ async def test_the_form_shows_help_and_faults_in_place_and_launches_nothing_wron
     async with open_app(finsd) as user:
         await user.press("n")
         await edit(user, "window.tokens", "0")
-        await user.sees(
-            "✗ window.tokens", "greater than or equal to 1", "How many tokens the student samples"
-        )
+        await user.sees("✗ window.tokens", "greater than or equal to 1", "How many tokens are sampled")
         await user.press("g", "ctrl+s")
         await user.sees("▸ ✗ window.tokens")
         await user.press("u")

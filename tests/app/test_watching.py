@@ -101,7 +101,7 @@ async def test_runs_are_overlaid_with_a_legend(finsd, workspace, open_app):
 
 
 @pytest.mark.parametrize(
-    ("count", "shown"), [(1, "GPU0 ████░ 61/80G 97%"), (8, "GPU mem ▆▆▆▆▆▆▆▆ load ████████")]
+    ("count", "shown"), [(1, "GPU0 ████░ 61/80G 97%"), (8, "mem ▆▆▆▆▆▆▆▆ load ████████")]
 )
 async def test_the_top_bar_shows_the_cards(finsd, open_app, monkeypatch, count, shown):
     cards = [Card(index, f"GPU-{index}", 61 * 2**30, 80 * 2**30, 97, 1) for index in range(count)]

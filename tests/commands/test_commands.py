@@ -76,7 +76,10 @@ def test_renaming_keeps_the_adapters_where_they_are(practised_copy):
     before = practised_copy.json("show", "practice")["checkpoints"]
     practised_copy("rename", "practice", "mine")
     assert practised_copy.json("show", "mine")["checkpoints"] == before
-    assert "already a run named mine" in practised_copy("run", "practice", "--name", "mine", status=1).stderr
+    assert (
+        "already a run or a study named mine"
+        in practised_copy("run", "practice", "--name", "mine", status=1).stderr
+    )
 
 
 def test_rm_asks_first(practised_copy):
@@ -108,7 +111,9 @@ def test_the_commands_load_neither_torch_nor_textual():
 def test_the_demo_without_a_terminal_prints_progress_and_a_table(finsd):
     printed = finsd("demo").stdout
     assert "evaluating" in printed and "accuracy" in printed
-    assert {run["state"] for run in finsd.json("ls")} == {"done"}
+    assert {run["arm"]: run["state"] for run in finsd.json("ls")} == dict.fromkeys(
+        ("own-hint", "placebo", "no-hint"), "done"
+    )
 
 
 @pytest.mark.slow

@@ -53,7 +53,7 @@ def test_running_out_of_memory_names_the_setting_to_lower(phase, advice):
 
 
 def test_a_non_finite_loss_fails_the_run_before_it_reaches_the_adapter(finsd, monkeypatch):
-    monkeypatch.setattr("engine.method.update.reverse_kl", lambda log_p, log_q: log_p.sum(-1) * torch.nan)
+    monkeypatch.setattr("engine.method.divergences.kl_terms", lambda log_p, log_q: log_p * torch.nan)
     run = train(finsd.root, "r", *SMALL)
     assert run.cause.startswith("non-finite loss at step 1; lower train.learning_rate")
     assert finsd.rows("SELECT kl, skipped FROM steps") == [{"kl": None, "skipped": 1}]

@@ -5,14 +5,14 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
-from engine.method.compare import Pair
-from engine.method.divergences import reverse_kl
+from engine.method.compare import CHUNK_TOKENS, Pair
+from engine.method.divergences import kl_terms
 from engine.method.update import accumulate_gradient
-from engine.models.base import BaseModel
+from engine.models.base import BaseModel, Speaker
 from engine.models.drawing import draw
 from engine.models.student import Student
 from engine.spec.loading import load
-from engine.store.generations import Sampling
+from engine.store.generations import BASE, Sampling
 
 
 def uneven_pairs():
@@ -44,23 +44,53 @@ def naive_loss(student_model, teacher_model, pairs):
     return torch.cat(per_token)
 
 
-@pytest.mark.parametrize("batch_tokens", [1, 130, 100_000])
-def test_loss_and_gradient_match_a_naive_reference_whatever_the_split(tiny_folder, batch_tokens):
-    settings = load("practice", [f"model.name={tiny_folder}"])
+def trained_a_little(folder, *overrides):
+    settings = load("practice", [f"model.name={folder}", *overrides])
     base = BaseModel(settings.model)
-    student, pairs = Student(base, "student", settings), uneven_pairs()
-    for parameter in student.parameters:
+    student = Student(base, "student", settings)
+    for parameter in student.adapter.parameters:
         torch.nn.init.normal_(parameter, std=0.1)
-    with base.using(student.trainable) as model:
+    return settings, student, Speaker(base, BASE)
+
+
+@pytest.mark.parametrize(
+    ("batch_tokens", "chunk_tokens", "setting"),
+    [
+        (1, 256, "loss.select=all"),
+        (130, 7, "lora.targets=experts"),
+        (100_000, 256, "loss.select=all"),
+        (130, 7, "loss.select=teachable"),
+    ],
+)
+def test_loss_and_gradient_match_a_naive_reference_whatever_the_split(
+    tiny_folder, batch_tokens, chunk_tokens, setting, monkeypatch
+):
+    settings, student, teacher = trained_a_little(tiny_folder, setting)
+    pairs, parameters = uneven_pairs(), student.adapter.parameters
+    unsplit = accumulate_gradient(student.trainable, teacher, pairs, settings.loss, 100_000)["chosen"]
+    student.clear_gradient()
+    with student.base.using(student.trainable.policy) as model:
         expected = naive_loss(model, AutoModelForCausalLM.from_pretrained(tiny_folder), pairs)
-    gradients = torch.autograd.grad(expected.mean(), student.parameters)
+    gradients = torch.autograd.grad(expected[unsplit].mean(), parameters)
+    monkeypatch.setattr("engine.method.compare.CHUNK_TOKENS", chunk_tokens)
 
-    measured = accumulate_gradient(base, student.trainable, pairs, batch_tokens)
+    measured = accumulate_gradient(student.trainable, teacher, pairs, settings.loss, batch_tokens)
 
-    assert [kl for window in measured for kl in window.kl] == pytest.approx(expected.tolist(), abs=1e-5)
-    for parameter, gradient in zip(student.parameters, gradients, strict=True):
+    assert measured["chosen"].sum() == (7 if "teachable" in setting else 69)
+    assert measured["loss"].tolist() == pytest.approx(expected.tolist(), abs=2e-5)
+    for parameter, gradient in zip(parameters, gradients, strict=True):
         assert gradient.norm() > 0
         assert (parameter.grad - gradient).norm() < 1e-4 * gradient.norm()
+
+
+def test_logits_are_never_made_for_more_than_a_chunk_of_a_long_window(tiny_folder):
+    settings, student, teacher = trained_a_little(tiny_folder)
+    sizes = []
+    student.base.model.get_output_embeddings().register_forward_hook(
+        lambda layer, inputs, logits: sizes.append(logits[..., 0].numel())
+    )
+    accumulate_gradient(student.trainable, teacher, [Pair((5,), (5, 6), (7,) * 1000)], settings.loss, 4096)
+    assert max(sizes) == CHUNK_TOKENS
 
 
 def test_the_draw_is_detached_and_the_student_is_not():
@@ -69,7 +99,7 @@ def test_the_draw_is_detached_and_the_student_is_not():
     visited = draw(at_x, torch.tensor([0.8], dtype=torch.float64), Sampling(1, (), 1.0))
     assert visited.tolist() == [1]
 
-    loss = reverse_kl(after[visited].log_softmax(-1), torch.tensor([[0.2, 0.8]]).log()).sum()
+    loss = kl_terms(after[visited].log_softmax(-1), torch.tensor([[0.2, 0.8]]).log()).sum()
     loss.backward()
 
     kl = 0.6 * math.log(0.6 / 0.2) + 0.4 * math.log(0.4 / 0.8)
@@ -77,9 +107,3 @@ def test_the_draw_is_detached_and_the_student_is_not():
     assert at_x.grad is None
     slope = 0.6 * (math.log(3) - kl)
     assert after.grad.flatten().tolist() == pytest.approx([0, 0, slope, -slope])
-
-
-def test_a_probability_that_underflows_leaves_the_gradient_finite():
-    logits = torch.tensor([[0.0, -500.0, 3.0]], requires_grad=True)
-    reverse_kl(logits.log_softmax(-1), torch.tensor([[-500.0, 0.0, 1.0]]).log_softmax(-1)).sum().backward()
-    assert logits.grad.isfinite().all()

@@ -47,6 +47,6 @@ def test_a_cut_is_the_longest_whole_prefix_before_its_step(practice, text):
 
 @given(st.sampled_from(critique.openings(15)), st.text())
 def test_whatever_follows_an_opening_parses(opening, rest):
-    found = critique.parse(opening + rest)
+    found = critique.parse(opening + rest, 15)
     assert critique.opening(found.step, found.error_type) == opening
     assert "\n" not in found.hint

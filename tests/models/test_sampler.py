@@ -24,7 +24,9 @@ def tiny(tiny_folder):
 
 def sampled(base, requests, batch_tokens=65536):
     found = {
-        result.request: result for tick in sample(base, requests, batch_tokens) for result in tick.finished
+        result.request: result
+        for tick in sample(lambda _: base, requests, batch_tokens)
+        for result in tick.finished
     }
     return [found[request] for request in requests]
 
@@ -92,15 +94,16 @@ def test_even_a_random_models_critique_parses(tiny):
     openings = tuple(map(tiny.chat.encode, critique.openings(12)))
     sampling = replace(PLAIN, max_tokens=30)
     results = sampled(tiny, [Request(BASE, (5, 6, 7), sampling, seed, openings) for seed in range(40)])
-    critiques = [critique.parse(tiny.chat.decode(result.tokens)) for result in results]
-    assert {found.step for found in critiques} <= {None, *range(1, 13)}
+    critiques = [critique.parse(tiny.chat.decode(result.tokens), 12) for result in results]
+    for found, result in zip(critiques, results, strict=True):
+        assert tiny.chat.decode(result.tokens).startswith(critique.opening(found.step, found.error_type))
     assert len({found.step for found in critiques}) > 3
 
 
 def test_a_withdrawn_request_leaves_and_the_others_finish(tiny):
     requests = [Request(BASE, (5, 6), replace(PLAIN, stop_ids=()), seed) for seed in range(2)]
     withdrawn, finished = set(), []
-    for tick in sample(tiny, requests, 65536, lambda request: request not in withdrawn):
+    for tick in sample(lambda _: tiny, requests, 65536, lambda request: request not in withdrawn):
         finished += tick.finished
         withdrawn.update(requests[:1] if tick.new_tokens else ())
     assert [result.tokens for result in finished] == [slow_sample(tiny.model, requests[1])]

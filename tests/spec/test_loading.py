@@ -7,6 +7,7 @@ from engine.spec.fields import FIELDS, flatten
 from engine.spec.loading import load
 from engine.spec.preset_files import preset_paths
 from engine.spec.templates import fill
+from scripts.settings_page import PAGE, page
 
 
 @pytest.mark.parametrize(
@@ -25,6 +26,11 @@ from engine.spec.templates import fill
         ),
         ("prompts.hint_at_step=Think again", r"prompts.hint_at_step: must contain \{hint\}"),
         ("model=gpt2", "model: there is no such setting; the nearest is model.name"),
+        ("hint.source=writer", "writer.model: must be set"),
+        ("teacher.weights=curent", "the nearest is current"),
+        ("writer.url=https://me:secret@example.com/v1", "may hold no password"),
+        ("writer.key_variable=sk-abc", "and not the key itself"),
+        ("prompts.solution=Here: {hint}", r"prompts.solution: has no placeholder \{hint\}"),
         ("epochs", "write KEY=VALUE"),
     ],
 )
@@ -70,7 +76,7 @@ def test_none_is_a_hint_source_and_not_a_missing_value():
     assert load("practice", ["hint.source=none"]).hint.source == "none"
 
 
-@pytest.mark.parametrize("preset", preset_paths())
+@pytest.mark.parametrize("preset", preset_paths("models"))
 def test_a_presets_values_survive_being_spelled_out(preset):
     settings = load(preset, ["model.name=practice"])
     spelled = [f"{key}={FIELDS[key].spell(value)}" for key, value in flatten(settings.model_dump()).items()]
@@ -84,3 +90,7 @@ def test_any_text_survives_set(text):
 
 def test_braces_in_a_template_or_a_value_stay_text():
     assert fill(r"{problem} \boxed{} {hint}", problem="{hint}", hint="h") == r"{hint} \boxed{} h"
+
+
+def test_the_settings_page_is_current():
+    assert PAGE.read_text(encoding="utf-8") == page(), "run `make docs`"
