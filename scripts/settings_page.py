@@ -18,9 +18,10 @@ epochs = 3
 data.train = "medium.json"    # relative to this file
 ```
 
-`--set KEY=VALUE` takes the value as typed, and a path in it is relative to the current folder. `none` clears an
-optional setting, and text in double quotes may hold TOML escapes such as `\\n`. In a prompt only `{name}` is
-special, so other braces need no escaping. A wrong key, value or placeholder is refused before anything starts.
+`--set KEY=VALUE` takes the value as typed, and a path in it is relative to the current folder. `none`
+clears an optional setting, and text in double quotes may hold TOML escapes such as `\\n`. In a prompt only
+`{name}` is special, so other braces need no escaping. A wrong key, value or placeholder is refused before
+anything starts.
 """
 
 
