@@ -8,13 +8,13 @@ from collections.abc import Callable
 import typer
 
 from engine.errors import UserError
-from finsd_tui.commands import errands, explaining, items, keeping, reading, running
+from finsd_tui.commands import doctor, errands, explaining, items, keeping, reading, running
 from finsd_tui.commands.shared import WorkspaceOption
 from finsd_tui.opening import open_app
 
 commands = typer.Typer(pretty_exceptions_enable=False, add_completion=False)
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Run": (running.demo, running.run, running.stop, running.resume, running.presets),
+    "Run": (running.demo, running.run, running.stop, running.resume, running.presets, doctor.doctor),
     "Read": (reading.ls, reading.show, reading.logs, items.items, items.item),
     "Explain": (explaining.compare, items.diff, explaining.drift, errands.probe, errands.eval, items.mark),
     "Share": (explaining.import_, explaining.export, explaining.report),

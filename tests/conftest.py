@@ -6,6 +6,7 @@ from hypothesis import settings
 from engine.store.workspace import Workspace
 from tests.support import Finsd
 
+pytest_plugins = ["tests.app_user"]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -54,7 +54,7 @@ class Finsd:
             env=os.environ | self.environment,
             **{"input": "", "timeout": 900} | options,
         )
-        assert done.returncode == status, done.stdout + done.stderr
+        assert status in (None, done.returncode), done.stdout + done.stderr
         assert "Traceback" not in done.stderr
         return done
 

@@ -3,7 +3,8 @@
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from engine.models.base import PRACTICE_FOLDER
+from engine.models.sink_attention import SINK_ATTENTION
+from engine.spec.preset_files import PRACTICE_FOLDER
 
 _SHAPE = {
     "hidden_size": 32,
@@ -53,3 +54,18 @@ def save_parrot(folder, markers, opening, replies):
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+def assert_attention_matches_eager(device, length, tolerance):
+    """Logits and gradients, through a sliding and a full layer, over several blocks of queries."""
+    tokenizer = AutoTokenizer.from_pretrained(PRACTICE_FOLDER)
+    model = random_model("gpt_oss", tokenizer, max_position_embeddings=length, sliding_window=128).to(device)
+    ids = torch.randint(len(tokenizer), (2, length), device=device)
+    attention = [weights for name, weights in model.named_parameters() if "self_attn" in name]
+    found = []
+    for implementation in ("eager", SINK_ATTENTION):
+        model.config._attn_implementation = implementation
+        output = model(input_ids=ids, labels=ids, use_cache=False)
+        found.append((output.logits, *torch.autograd.grad(output.loss, attention)))
+    for eager, ours in zip(*found, strict=True):
+        assert (ours - eager).norm() < tolerance * eager.norm()

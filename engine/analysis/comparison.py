@@ -159,11 +159,13 @@ def _notes(arm: Arm, reference: Arm, paired: int) -> Iterator[str]:
     if budgets[0] != budgets[1]:
         yield "different token budgets: {} and {}".format(*(budget or "unknown" for budget in budgets))
     everyone = [*arm, *reference]
-    if len(samplers := sorted({entry.sampler or "unknown" for entry in everyone})) > 1:
-        yield f"different samplers: {' and '.join(samplers)}"
-    for package in ours.versions:
-        if len(versions := sorted({e.versions[package] for e in everyone if package in e.versions})) > 1:
-            yield f"different versions of {package}: {' and '.join(versions)}"
+    for what in ours.made_with:
+        # A run that was resumed under other code lists each.
+        used = sorted(
+            {each for entry in everyone for each in entry.made_with.get(what, "").split(" then ") if each}
+        )
+        if len(used) > 1:
+            yield f"different {what}: {' and '.join(used)}"
     for entry in everyone:
         if entry.run.state != "done" and entry.name == entry.run.name:
             yield f"{entry.name} is {entry.run.state}: this is epoch {entry.epoch} of {entry.run.epochs}"

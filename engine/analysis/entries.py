@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from engine.errors import UserError
+from engine.spec.incidental import INCIDENTAL
 from engine.store.runs import Run, find_run, list_runs, study_runs
 from engine.store.workspace import Workspace
 
@@ -29,8 +30,8 @@ class Entry:
     """By the problem's content."""
     settings: dict[str, Any]
     """By dotted key."""
-    sampler: str | None
-    versions: dict[str, str]
+    made_with: dict[str, str]
+    """Its sampler, dtype and code versions, and the like."""
 
 
 def find_entry(workspace: Workspace, name: str, split: str = "eval") -> Entry:
@@ -56,7 +57,9 @@ def read_entry(workspace: Workspace, run: Run, epoch: int | None = None, split: 
         raise UserError(
             f"{run.name} has no results on {split}" + f" at checkpoint {chosen}" * (chosen is not None)
         )
-    [record] = workspace.rows("SELECT settings, sampler, versions FROM runs WHERE id = ?", run.id)
+    [record] = workspace.rows(
+        "SELECT settings, sampler, dtype, model_revision, versions FROM runs WHERE id = ?", run.id
+    )
     settings: dict[str, Any] = {}
     for section, value in json.loads(record["settings"]).items():
         settings |= (
@@ -64,8 +67,16 @@ def read_entry(workspace: Workspace, run: Run, epoch: int | None = None, split: 
         )
     name = run.name if epoch is None else f"{run.name}@{epoch or 'base'}"
     tallies = {key: Tally(*tally) for key, *tally in rows}
+    made_with = {
+        "samplers": record["sampler"],
+        "dtypes": record["dtype"],
+        "model revisions": record["model_revision"],
+    }
+    made_with |= {
+        f"versions of {package}": v for package, v in json.loads(record["versions"] or "{}").items()
+    }
     return Entry(
-        name, run, chosen, tallies, settings, record["sampler"], json.loads(record["versions"] or "{}")
+        name, run, chosen, tallies, settings, {what: value for what, value in made_with.items() if value}
     )
 
 
@@ -82,7 +93,11 @@ def group_by_arm(entries: Sequence[Entry]) -> list[list[Entry]]:
 
 
 def _is_another_seed(one: Entry, other: Entry) -> bool:
-    differing = [key for key in one.settings if one.settings[key] != other.settings.get(key)]
+    differing = [
+        key
+        for key, value in one.settings.items()
+        if value != other.settings.get(key) and key not in INCIDENTAL
+    ]
     return (
         differing == ["seed"] and one.epoch == other.epoch > 0 and one.tallies.keys() == other.tallies.keys()
     )

@@ -76,6 +76,7 @@ def report_card(workspace: Workspace, run: Run) -> dict[str, Any]:
         "checkpoints": [asdict(checkpoint) for checkpoint in checkpoints(workspace, run)],
         "funnels": [asdict(funnel(workspace, run.id, epoch)) for epoch in range(1, (run.epoch or 0) + 1)],
         "alerts": [asdict(alert) for alert in alerts(workspace, run)],
+        "sampler_gap": workspace.value("SELECT max(gap) FROM sampler_checks WHERE run_id = ?", run.id),
         "on_policy": on_policy_share(workspace, run),
         **record,
     }

@@ -8,7 +8,7 @@ from engine.analysis.item import Attempt
 from engine.errors import UserError
 from engine.jobs.submit import submit
 from engine.problems.problem import fingerprint
-from engine.problems.sources import is_generated, load_problems
+from engine.problems.sources import is_named, load_problems
 from engine.store.editing import add_items, create_errand
 from engine.store.items import read_items, require_split
 from engine.store.runs import Run, require_model, run_by_id
@@ -83,7 +83,20 @@ def _evaluated(workspace: Workspace, run: Run) -> list[int]:
 
 def _add_problems(workspace: Workspace, run: Run, source: str) -> str:
     """They become a split of their own, so that the run's accuracy keeps its meaning."""
-    problems, split = load_problems(source), source if is_generated(source) else Path(source).name
+    problems, split = load_problems(source), source if is_named(source) else Path(source).name
+    trained_on = {
+        item.problem.key for item in read_items(workspace, "run_id = ? AND split = 'train'", run.id)
+    }
+    offered, problems = len(problems), [problem for problem in problems if problem.key not in trained_on]
+    if not problems:
+        raise UserError(f"{run.name} trained on every problem in {split}; for those, use --split train")
+    if left_out := offered - len(problems):
+        message = f"{left_out} problems of {split} were trained on, and were left out of it"
+        workspace.insert(
+            "alerts",
+            {"run_id": run.id, "epoch": 0, "kind": f"overlap of {split}", "message": message},
+            "REPLACE",
+        )
     present = [item.problem for item in read_items(workspace, "run_id = ? AND split = ?", run.id, split)]
     if split in ("train", "dev", "eval") or (present and fingerprint(present) != fingerprint(problems)):
         raise UserError(f"{run.name} has other problems under the name {split}; rename the file")

@@ -7,18 +7,13 @@ from engine.errors import UserError
 from engine.jobs.submit import submit
 from engine.spec.data import RunData, load_data
 from engine.spec.fields import flatten
+from engine.spec.incidental import INCIDENTAL
 from engine.spec.loading import SettingsError, check, parse_overrides
 from engine.spec.settings import Settings
 from engine.store.editing import create_run, free_name
 from engine.store.recorder import Recorder
 from engine.store.runs import Run, require_model, run_by_id, stored_settings
 from engine.store.workspace import Workspace
-
-# These change where and how fast a run goes, not what it computes.
-MAY_CHANGE_ON_RESUME = (
-    *("sampler.batch_tokens", "train.batch_tokens", "model.gpus", "teacher.gpus", "writer.gpus"),
-    *("writer.url", "writer.key_variable", "writer.timeout", "writer.retries", "writer.concurrency"),
-)
 
 
 def default_name(spec: str) -> str:
@@ -58,8 +53,8 @@ def resume(
                 require_model(run)
             stored = flatten(stored_settings(workspace, run.id))
             settings = check(stored | changes | {"epochs": run.epochs + more_epochs})
-            allowed = f"would make it another run; a resumed run may change {', '.join(MAY_CHANGE_ON_RESUME)}"
-            if faults := {key: allowed for key in changes if key not in MAY_CHANGE_ON_RESUME}:
+            allowed = f"would make it another run; a resumed run may change {', '.join(INCIDENTAL)}"
+            if faults := {key: allowed for key in changes if key not in INCIDENTAL}:
                 raise SettingsError(faults)
             workspace.update("runs", {"id": run.id}, epochs=settings.epochs, settings=settings.model_dump())
         submit(workspace, waiting, jobs=len({run.job_id for run in waiting}))

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from functools import cache
 
 from engine.errors import UserError
-from engine.jobs.launch import MAY_CHANGE_ON_RESUME, add_run
+from engine.jobs.launch import add_run
 from engine.jobs.submit import submit
 from engine.problems.problem import fingerprint
 from engine.spec.data import RunData, load_data
 from engine.spec.fields import flatten
+from engine.spec.incidental import INCIDENTAL
 from engine.spec.settings import Settings
 from engine.spec.study import Planned, Study
 from engine.store.editing import check_name, free_name
@@ -57,7 +58,7 @@ def launch_study(workspace: Workspace, spec: str, name: str, study: Study) -> li
 
 def _changes(workspace: Workspace, run: Run, settings: Settings, data: RunData) -> list[str]:
     stored = flatten(Settings.model_validate(stored_settings(workspace, run.id)).model_dump())
-    free = (*MAY_CHANGE_ON_RESUME, *["epochs"] * (run.epochs > settings.epochs))
+    free = (*INCIDENTAL, *["epochs"] * (run.epochs > settings.epochs))
     changed = [
         key
         for key, value in flatten(settings.model_dump()).items()

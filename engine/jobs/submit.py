@@ -6,13 +6,13 @@ import subprocess
 import sys
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from engine.errors import UserError
+from engine.fit.box import find_vllm, uses_vllm
 from engine.jobs.gpus import visible_cards
 from engine.jobs.queue import limits
-from engine.spec.needs import gpus_needed
+from engine.spec.needs import gpus_needed, hosting_key, share_out
 from engine.spec.settings import Settings
 from engine.store.runs import Run, stored_settings
 from engine.store.workspace import Workspace
@@ -24,34 +24,38 @@ _CLEARED = ("cause", "ended_at", "done", "total", "tokens_per_second", "seconds_
 
 def submit(workspace: Workspace, runs: Sequence[Run], jobs: int = 1) -> None:
     """Runs on one base model share `jobs` jobs. Call it inside the transaction that made or checked them."""
-    by_model = defaultdict(list)
-    for run in runs:
-        settings = Settings.model_validate(stored_settings(workspace, run.id))
-        if run.kind != "train":
-            # An errand loads neither teacher nor writer.
-            settings = Settings(model=settings.model)
-        revision = workspace.value("SELECT model_revision FROM runs WHERE id = ?", run.id)
-        by_model[settings.model, revision].append((run, settings))
-    shares = [
-        share
-        for group in by_model.values()
-        for number in range(jobs)
-        if (share := group[number * len(group) // jobs : (number + 1) * len(group) // jobs])
-    ]
+    settings = {run.id: _hosted_settings(workspace, run) for run in runs}
+
+    def key(run: Run) -> Hashable:
+        sql = "SELECT model_revision, dtype, substr(sampler, 1, 4) FROM runs WHERE id = ?"
+        return hosting_key(settings[run.id]), workspace.connection.execute(sql, [run.subject_id]).fetchone()
+
     # Any refusal comes before the first process starts.
-    for job_id in [_add_job(workspace, *zip(*share, strict=True)) for share in shares]:
+    added = [
+        _add_job(workspace, share, [settings[run.id] for run in share])
+        for share in share_out(runs, key, jobs)
+    ]
+    for job_id in added:
         _start_supervisor(workspace, job_id)
+
+
+def _hosted_settings(workspace: Workspace, run: Run) -> Settings:
+    """An errand loads neither teacher nor writer."""
+    settings = Settings.model_validate(stored_settings(workspace, run.id))
+    return settings if run.kind == "train" else Settings(model=settings.model, sampler=settings.sampler)
 
 
 def _add_job(workspace: Workspace, runs: Sequence[Run], settings: Sequence[Settings]) -> int:
     device = settings[0].model.device
     candidates = [] if device == "cpu" else [card.uuid for card in visible_cards()]
-    gpus = gpus_needed(settings) if candidates or device == "cuda" else 0
-    asked_by = "model.gpus" + ", teacher.gpus and writer.gpus" * (gpus > settings[0].model.gpus)
+    on_gpu, sampler = bool(candidates) or device == "cuda", settings[0].sampler
+    vllm = uses_vllm(sampler, on_gpu)
+    if vllm and not sampler.url and not find_vllm(sampler):
+        raise UserError(f"there is no {sampler.vllm}; install vLLM, or set sampler.vllm to it")
+    gpus = gpus_needed(settings, vllm) if on_gpu else 0
     if gpus > len(candidates):
-        raise UserError(
-            f"the job needs {gpus} GPU{'s' * (gpus > 1)} and {len(candidates)} can be seen; see {asked_by}"
-        )
+        seen = f"{len(candidates)} can be seen"
+        raise UserError(f"the job needs {gpus} GPU{'s' * (gpus > 1)} and {seen}; try `finsd doctor`")
     if gpus > (cap := limits(workspace).max_gpus or gpus):
         raise UserError(
             f"the job needs {gpus} GPUs, over this workspace's cap of {cap}; see `finsd queue --help`"

@@ -4,17 +4,20 @@ It inherits the job's lock, waits for the job's turn, starts the worker and reco
 """
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from engine.jobs.failures import explain, explain_exit
 from engine.jobs.queue import Grant, core_count, limits, take_turn
+from engine.store.locks import is_held
 from engine.store.recorder import Recorder
 from engine.store.runs import Run, State, list_runs
 from engine.store.workspace import Workspace
@@ -59,13 +62,13 @@ class Supervisor:
         return None
 
     def _run_worker(self, grant: Grant) -> None:
-        with tempfile.TemporaryFile("w+", errors="replace") as output:
+        with tempfile.TemporaryFile("w+", errors="replace") as output, self._scratch() as scratch:
             worker = subprocess.Popen(
                 [sys.executable, "-P", "-m", "engine.worker", self._workspace.root, str(self._job_id)],
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
-                env=self._environment(grant),
+                env=self._environment(grant) | {"FINSD_SCRATCH": scratch},
                 # The job is alive, and its cards taken, until the worker too has gone.
                 pass_fds=[self._lock, *grant.leases],
                 process_group=0,
@@ -88,6 +91,16 @@ class Supervisor:
             Recorder(self._workspace, run).end("lost" if killed else "failed", cause, printed)
         self._workspace.update("jobs", {"id": self._job_id}, exit_code=worker.returncode)
 
+    @contextmanager
+    def _scratch(self) -> Iterator[str]:
+        """A private folder, with a path short enough for a socket. Adapters left for vLLM go with it."""
+        with tempfile.TemporaryDirectory(prefix="finsd-", dir="/tmp", ignore_cleanup_errors=True) as scratch:
+            yield scratch
+        ours = self._workspace.served_adapters(self._job_id)
+        for folder in ours.parent.glob(f"*{ours.suffix}"):
+            if folder == ours or not is_held(self._workspace.job_lock(int(folder.stem))):
+                shutil.rmtree(folder, ignore_errors=True)
+
     def _record_start(self, pid: int) -> None:
         with self._workspace.writing():
             self._workspace.update("jobs", {"id": self._job_id}, pid=pid)
@@ -106,6 +119,8 @@ class Supervisor:
             "OMP_NUM_THREADS": str(threads),
             # By default idle threads spin for so long that one busy core slows a run tenfold.
             "GOMP_SPINCOUNT": "1000",
+            # Passes of uneven length would otherwise fragment the share of a card that vLLM leaves.
+            "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True",
             "HF_HUB_DISABLE_TELEMETRY": "1",
             "PYTHONFAULTHANDLER": "1",
         }

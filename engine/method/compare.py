@@ -7,12 +7,10 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
+from engine.fit.memory import CHUNK_TOKENS
 from engine.models.base import Speaker
 from engine.models.batching import padded_batches
 from engine.store.generations import Tokens
-
-# Logits exist for this many positions at a time, however long a window is.
-CHUNK_TOKENS = 256
 
 # Takes the chunk's positions among all window tokens, log p and log q. Gives a row for each position.
 Measure = Callable[[Tensor, Tensor, Tensor], dict[str, Tensor]]

@@ -8,8 +8,11 @@ from itertools import accumulate
 from engine.method.attempt import Attempt, student_message
 from engine.method.context import RunContext
 from engine.method.locate import Diagnosis
+from engine.models.chat import Chat
 from engine.spec.templates import fill
 from engine.store.generations import Tokens
+
+_LOOK_AHEAD = 20
 
 
 @dataclass(frozen=True)
@@ -28,19 +31,34 @@ def cut(run: RunContext, diagnosis: Diagnosis, hint: str | None) -> Lesson:
     chat, prompts, attempt = run.base.chat, run.settings.prompts, diagnosis.attempt
     pieces = chat.pieces(attempt.generation.tokens)
     count = tokens_before(pieces, attempt.steps[_step(run, diagnosis) - 1][0]) if attempt.steps else 0
-    prefix = attempt.generation.tokens[:count]
+    prefix, offset = attempt.generation.tokens[:count], sum(map(len, pieces[:count]))
     if hint is None:
         teacher_context = attempt.prompt + prefix
     elif run.settings.hint.placement == "step":
-        teacher_context = attempt.prompt + prefix + chat.encode(fill(prompts.hint_at_step, hint=hint))
+        inserted = hint_tokens(chat, fill(prompts.hint_at_step, hint=hint), attempt.generation.text, offset)
+        teacher_context = attempt.prompt + prefix + inserted
     else:
         message = fill(prompts.hint_in_prompt, prompt=student_message(run, attempt.item), hint=hint)
         teacher_context = chat.prompt(message) + prefix
-    student_context, offset = attempt.prompt + prefix, sum(map(len, pieces[:count]))
+    student_context = attempt.prompt + prefix
     room = min(
         run.base.context - len(student_context), run.teacher.frozen.base.context - len(teacher_context)
     )
     return Lesson(attempt, hint or "", count, offset, student_context, teacher_context, room)
+
+
+def hint_tokens(chat: Chat, hint: str, trace: str, offset: int) -> Tokens:
+    """The hint ends as the prefix does, in the tokens that would lead on to the rest of the trace.
+
+    Otherwise the teacher expects other white space than the student, and that one token is most of the loss.
+    """
+    before, after = trace[:offset], trace[offset : offset + _LOOK_AHEAD]
+    if gap := before[len(before.rstrip()) :]:
+        hint = hint.rstrip() + gap
+    elif after[:1].isspace():
+        hint = " " + hint.strip()
+    tokens = chat.encode(hint + after)
+    return tokens[: tokens_before(chat.pieces(tokens, after_text=True), len(hint))]
 
 
 def _step(run: RunContext, diagnosis: Diagnosis) -> int:

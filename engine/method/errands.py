@@ -1,8 +1,7 @@
 """Work on a run's checkpoints after they were made."""
 
 import json
-
-import torch
+import math
 
 from engine.errors import UserError
 from engine.method.checkpoints import load_checkpoint
@@ -10,7 +9,6 @@ from engine.method.context import RunContext, Stage
 from engine.method.cut import tokens_before
 from engine.method.evaluate import answer_replicates
 from engine.models.base import Speaker
-from engine.store.generations import Tokens
 
 _LEAD_IN_CHARACTERS = 120
 
@@ -54,8 +52,9 @@ def probe(run: RunContext, attempt_id: int, offset: int, continuations: list[str
     for epoch, digest in digests.items():
         run.progress.begin(epoch, "probing", len(endings))
         load_checkpoint(run, epoch, digest)
+        speaker = Speaker(run.base, run.student.policy)
         probabilities[epoch] = [
-            _probability(Speaker(run.base, run.student.policy), context, e) for e in endings
+            math.exp(sum(speaker.log_probabilities(context, ending))) for ending in endings
         ]
         # Asks for nothing, and lets the job see a stop.
         yield []
@@ -64,12 +63,6 @@ def probe(run: RunContext, attempt_id: int, offset: int, continuations: list[str
     workspace.insert(
         "probes", {"errand_id": run.recorder.run.id, "item_id": trace["item_id"]} | row, "REPLACE"
     )
-
-
-@torch.no_grad()
-def _probability(speaker: Speaker, context: Tokens, ending: Tokens) -> float:
-    log_p_TV = speaker.base.head.log_probabilities(speaker.states([(context, ending)]))
-    return float(log_p_TV[range(len(ending)), ending].sum().exp())
 
 
 def _digests(run: RunContext) -> dict[int, str]:

@@ -45,7 +45,7 @@ def _row(run: RunContext, window: Window, measured: dict[str, list[Any]]) -> dic
         "window_age": None if window.sampled_at is None else updates - window.sampled_at,
         "tokens": len(window.generation.tokens),
         "hint": lesson.hint,
-        "pieces": chat.pieces(lesson.student_context[-1:] + window.generation.tokens)[1:],
+        "pieces": chat.pieces(window.generation.tokens, after_text=True),
         "kl": [_rounded(value) for value in measured["kl"]],
         "chosen": measured["chosen"],
         "student_top": named("student"),

@@ -3,8 +3,8 @@
 import hashlib
 from pathlib import Path
 
-from peft import get_peft_model_state_dict, set_peft_model_state_dict
-from safetensors.torch import load_file, save_file
+from peft import set_peft_model_state_dict
+from safetensors.torch import load_file
 
 from engine.models.base import BaseModel
 from engine.spec.settings import Settings
@@ -25,10 +25,6 @@ class Adapter:
         for parameter in self.parameters:
             digest.update(parameter.detach().cpu().numpy())
         self.policy = Policy(self.name, digest.hexdigest()[:32])
-
-    def save(self, path: Path) -> None:
-        weights = get_peft_model_state_dict(self._peft, adapter_name=self.name, save_embedding_layers=False)
-        save_file(weights, path, metadata={"format": "pt"})
 
     def load(self, path: Path) -> None:
         set_peft_model_state_dict(self._peft, load_file(path), adapter_name=self.name)

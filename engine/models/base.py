@@ -1,7 +1,5 @@
 """The base model that a job loads once, and on which its runs hang their adapters."""
 
-import hashlib
-import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,53 +7,46 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import psutil
 import torch
-from peft import LoraConfig, get_peft_model
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from peft import LoraConfig, get_peft_model, get_peft_model_state_dict
+from safetensors.torch import save_file
+from transformers import AutoTokenizer
+from transformers.modeling_layers import GradientCheckpointingLayer
 from transformers.pytorch_utils import Conv1D
-from transformers.utils.hub import cached_file, extract_commit_hash
 
-from engine.errors import UserError
 from engine.models.chat import Chat
+from engine.models.expert_lora import keep_expert_updates_apart
 from engine.models.head import Head
-from engine.spec.preset_files import PRACTICE_MODEL
+from engine.models.loading import choose_device, folder_digest, hub_commit, load_model
+from engine.spec.preset_files import model_source
 from engine.spec.settings import LoraSettings, ModelSettings
 from engine.store.generations import Policy, Tokens
 
-PRACTICE_FOLDER = Path(__file__).with_name("practice")
+WEIGHTS_FILE = "adapter_model.safetensors"
 _TARGETS = {"attention": "attn|attention", "experts": "attn|attention|expert", "all": ""}
 
 
 class BaseModel:
     def __init__(self, settings: ModelSettings, cards: range | None = None) -> None:
         """`cards` are among those that the job was given."""
-        source = str(PRACTICE_FOLDER) if settings.name == PRACTICE_MODEL else settings.name
-        self.device = _choose_device(settings.device)
+        self.source, self.device = model_source(settings.name), choose_device(settings.device)
         automatic = "bfloat16" if self.device == "cuda" else "float32"
         self.dtype = automatic if settings.dtype == "auto" else settings.dtype
-        self.commit = None if Path(source).is_dir() else _hub_commit(source, settings.revision)
-        self.revision = self.commit or _folder_digest(Path(source))
-        trust = {"revision": self.commit, "trust_remote_code": False}
-        self.model: Any = AutoModelForCausalLM.from_pretrained(
-            source,
-            dtype=self.dtype,
-            **_placement(self.device, cards or range(settings.gpus)),
-            use_safetensors=True,
-            **trust,
-        )
-        quantizer = getattr(self.model, "hf_quantizer", None)
-        if quantizer and not quantizer.is_trainable:
-            raise UserError(
-                f"{settings.name} is quantised in a way that passes no gradients; use unquantised weights"
-            )
-        tokenizer = AutoTokenizer.from_pretrained(source, **trust)
+        self.commit = hub_commit(self.source, settings.revision)
+        self.revision = self.commit or folder_digest(Path(self.source))
+        self._cards = cards or range(settings.gpus)
+        self.model, self.shape = load_model(self.source, self.commit, self.dtype, self.device, self._cards)
+        tokenizer = AutoTokenizer.from_pretrained(self.source, revision=self.commit, trust_remote_code=False)
         config = self.model.config.get_text_config()
         stops = (self.model.generation_config.eos_token_id, config.eos_token_id, tokenizer.eos_token_id)
-        self.chat = Chat(
-            tokenizer, (id for ids in stops if ids is not None for id in torch.tensor(ids).view(-1).tolist())
+        stop_ids = (
+            id for ids in stops if ids is not None for id in (ids if isinstance(ids, list) else [ids])
         )
-        allowed = getattr(config, "max_position_embeddings", None) or tokenizer.model_max_length
-        self.context: int = min(allowed, settings.context or allowed)
+        self.chat = Chat(tokenizer, stop_ids, settings.reasoning)
+        self.context = min(self.shape.context, settings.context or self.shape.context)
+        self.head = Head(self.model)
+        self.vocabulary: int = self.model.get_output_embeddings().weight.shape[0]
         self._linear_layers = [
             name
             for name, module in self.model.named_modules()
@@ -65,15 +56,16 @@ class BaseModel:
         self._expert_stacks = [
             name for name, p in self.model.named_parameters() if "expert" in name and p.ndim == 3
         ]
+        self._layers = [
+            module for module in self.model.modules() if isinstance(module, GradientCheckpointingLayer)
+        ]
+        if self.model.supports_gradient_checkpointing:
+            self.model.activation_checkpointing_enable()
         self._peft: Any = None
-        self.model.requires_grad_(False)
-        self.head = Head(self.model)
-        self.vocabulary: int = self.model.get_output_embeddings().weight.shape[0]
 
     def add_adapter(self, name: str, lora: LoraSettings, seed: int) -> Any:
         """Returns the PEFT model, in which the adapter goes by `name`."""
-        is_dense = not self._expert_stacks and not any("expert" in name for name in self._linear_layers)
-        pattern = _TARGETS["all" if is_dense and lora.targets == "experts" else lora.targets]
+        pattern = _TARGETS["all" if self.shape.experts == 1 and lora.targets == "experts" else lora.targets]
         layers, stacks = (
             [n for n in names if re.search(pattern, n)]
             for names in (self._linear_layers, self._expert_stacks)
@@ -92,8 +84,15 @@ class BaseModel:
         else:
             config.base_model_name_or_path, config.revision = self.model.name_or_path, self.commit
             self._peft.add_adapter(name, config)
+        keep_expert_updates_apart(self.model)
         self._peft.eval()
         return self._peft
+
+    def save_adapter(self, name: str, folder: Path, weights_file: str = WEIGHTS_FILE) -> None:
+        """In the layout that PEFT and vLLM load."""
+        self._peft.peft_config[name].save_pretrained(folder)
+        weights = get_peft_model_state_dict(self._peft, adapter_name=name, save_embedding_layers=False)
+        save_file(weights, folder / weights_file, metadata={"format": "pt"})
 
     @contextmanager
     def using(self, policy: Policy) -> Iterator[Any]:
@@ -108,6 +107,21 @@ class BaseModel:
                 self._peft.set_adapter(policy.adapter)
             yield self.model
 
+    def checkpoint_if_needed(self, tokens: int) -> None:
+        """Layers checkpoint only in training mode. Theirs alone is set, so dropout inside them stays off."""
+        whole = self.shape.activation_bytes(tokens, self.model.dtype.itemsize, checkpointed=False)
+        needed = 2 * whole > self.free_bytes()
+        for layer in self._layers:
+            layer.training = needed
+
+    def free_bytes(self) -> int:
+        if self.device == "cpu":
+            return psutil.virtual_memory().available
+        held = (torch.cuda.memory_reserved(card) - torch.cuda.memory_allocated(card) for card in self._cards)
+        return len(self._cards) * min(
+            torch.cuda.mem_get_info(card)[0] + spare for card, spare in zip(self._cards, held, strict=True)
+        )
+
 
 @dataclass(frozen=True)
 class Speaker:
@@ -117,40 +131,20 @@ class Speaker:
     policy: Policy
 
     def states(self, rows: Sequence[tuple[Tokens, Tokens]]) -> torch.Tensor:
+        if torch.is_grad_enabled():
+            self.base.checkpoint_if_needed(
+                len(rows) * max(len(context) + len(rest) for context, rest in rows)
+            )
         with self.base.using(self.policy):
             return self.base.head.inputs(rows)
 
-
-def _placement(device: str, cards: range) -> dict[str, Any]:
-    if device == "cpu" or len(cards) == 1:
-        return {"device_map": "cpu" if device == "cpu" else cards[0]}
-    return {"device_map": "auto", "max_memory": {card: torch.cuda.mem_get_info(card)[0] for card in cards}}
-
-
-def _choose_device(wish: str) -> str:
-    if wish != "cpu" and torch.cuda.is_available():
-        return "cuda"
-    if wish == "cuda":
-        raise UserError("model.device is cuda, but torch sees no GPU; install a CUDA build of torch")
-    if wish == "auto":
-        logging.getLogger(__name__).warning("torch sees no GPU, so this runs on the CPU")
-    return "cpu"
+    @torch.no_grad()
+    def log_probabilities(self, context: Tokens, continuation: Tokens) -> list[float]:
+        """Of each token of the continuation."""
+        log_p_TV = self.base.head.log_probabilities(self.states([(context, continuation)]))
+        return log_p_TV[range(len(continuation)), continuation].tolist()
 
 
 def _suffixes(names: list[str]) -> list[str]:
     """Each name from its layer's number on, which is how PEFT matches it in every layer."""
     return sorted({re.sub(r"^.*?\.\d+\.", "", name) for name in names})
-
-
-def _hub_commit(name: str, revision: str | None) -> str | None:
-    return extract_commit_hash(cached_file(name, "config.json", revision=revision), None)
-
-
-def _folder_digest(folder: Path) -> str:
-    """A local model has no commit, so its contents stand for one."""
-    digest = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        if path.suffix in (".safetensors", ".json", ".jinja"):
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-    return f"sha256:{digest.hexdigest()[:32]}"

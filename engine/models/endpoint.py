@@ -10,6 +10,9 @@ from engine.errors import UserError
 from engine.spec.settings import WriterSettings
 from engine.store.generations import Finish, Request
 
+# A shorter key is a placeholder such as "x", and blanking it would spoil the hints.
+_SHORTEST_SECRET = 8
+
 
 def complete(writer: WriterSettings, requests: Sequence[Request]) -> Iterator[tuple[Request, str, Finish]]:
     """A request's prompt is its message in UTF-8. Replies come as they arrive, and any error after them.
@@ -27,7 +30,7 @@ def complete(writer: WriterSettings, requests: Sequence[Request]) -> Iterator[tu
     )
 
     def without_key(text: str) -> str:
-        return text.replace(key, "[key]") if key else text
+        return text.replace(key, "[key]") if len(key) >= _SHORTEST_SECRET else text
 
     def ask(request: Request) -> tuple[Request, str, Finish]:
         choice = client.chat.completions.create(

@@ -15,7 +15,7 @@ class Head:
         # Some models scale or cap their logits after the layer. Large inputs bring a cap to light.
         large_NH = 100 * self._layer.weight[:2].detach()
         with torch.no_grad():
-            self._is_plain = torch.equal(self._layer(large_NH), self._through_the_model(large_NH))
+            self._is_plain = torch.equal(self._layer(large_NH).cpu(), self._through_the_model(large_NH).cpu())
 
     def inputs(self, rows: Sequence[tuple[Tokens, Tokens]]) -> torch.Tensor:
         """The state from which each token of each (context, continuation) is drawn, end to end."""
@@ -25,9 +25,10 @@ class Head:
         scored_BS = torch.zeros_like(ids_BS, dtype=torch.bool)
         for scored_S, (context, continuation) in zip(scored_BS, rows, strict=True):
             scored_S[len(context) - 1 : len(context) - 1 + len(continuation)] = True
+        # The mask is applied here, since accelerate would move it to the first card and not the last.
         with self._given(None) as received:
-            self._model(input_ids=ids_BS.to(self._model.device), logits_to_keep=scored_BS, use_cache=False)
-        return received[0]
+            self._model(input_ids=ids_BS.to(self._model.device), use_cache=False)
+        return received[0][scored_BS]
 
     def log_probabilities(self, hidden_NH: torch.Tensor, vocabulary: int | None = None) -> torch.Tensor:
         logits_NV: torch.Tensor = (
@@ -39,7 +40,7 @@ class Head:
         """A pass on one token, with the layer's input replaced, applies whatever follows the layer."""
         with self._given(hidden_NH):
             one_token = torch.zeros((1, 1), dtype=torch.long, device=self._model.device)
-            logits_NV: torch.Tensor = self._model(input_ids=one_token, use_cache=False).logits
+            logits_NV: torch.Tensor = self._model(input_ids=one_token, use_cache=False).logits[0]
         return logits_NV
 
     @contextmanager
@@ -49,7 +50,7 @@ class Head:
 
         def swap(_: Any, arguments: tuple[torch.Tensor]) -> torch.Tensor:
             received.append(arguments[0])
-            return arguments[0][:1] if replacement is None else replacement
+            return arguments[0][:1, :1] if replacement is None else replacement[None]
 
         with self._layer.register_forward_pre_hook(swap):
             yield received

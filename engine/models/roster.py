@@ -22,7 +22,9 @@ class Roster:
 
     def speaker(self, name: str) -> Speaker:
         if name not in self._others:
-            settings = self._settings.model_copy(update={"name": name, "revision": None, "context": None})
+            settings = self._settings.model_copy(
+                update={"name": name, "revision": None, "context": None, "reasoning": "default"}
+            )
             self._others[name] = BaseModel(settings, self._cards[name])
         return Speaker(self._others[name], Policy(None, "base", name))
 

@@ -4,7 +4,7 @@ import math
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -13,33 +13,16 @@ import transformers
 from engine.models.base import BaseModel
 from engine.models.batching import padded_batches
 from engine.models.drawing import draw
-from engine.store.generations import Finish, Policy, Request, Tokens
+from engine.models.sampling import Sampled, Tick, finish_of, room_for
+from engine.store.generations import Policy, Request, Tokens
 
-# Stored generations are reused only under the same name: raise the number when draws change.
-SAMPLER = f"torch/1 (torch {torch.__version__}, transformers {transformers.__version__})"
 # Prompts enter in slices, so that the attention mask never grows with the square of their length.
 _PREFILL_TOKENS = 512
 
 
-@dataclass(frozen=True)
-class Sampled:
-    request: Request
-    tokens: Tokens
-    finish: Finish
-
-
-@dataclass(frozen=True)
-class Tick:
-    """What one pass of the model gave."""
-
-    new_tokens: int
-    finished: list[Sampled]
-
-
 class _Row:
     def __init__(self, request: Request, context: int) -> None:
-        self.request = request
-        self.room = min(request.sampling.max_tokens, context - len(request.prompt))
+        self.request, self._context, self.room = request, context, room_for(request, context)
         self.tokens: list[int] = []
         self.rng = random.Random(request.seed)
         self._openings = list(request.openings)
@@ -61,35 +44,34 @@ class _Row:
         self.tokens.append(token)
 
     def result(self) -> Sampled | None:
-        sampling = self.request.sampling
-        finish: Finish
-        if self.tokens and self.tokens[-1] in sampling.stop_ids:
-            finish = "stop"
-        elif len(self.tokens) >= self.room:
-            finish = "length" if self.room == sampling.max_tokens else "context"
-        else:
-            return None
-        return Sampled(self.request, tuple(self.tokens), finish)
+        finish = finish_of(self.request, self.tokens, self._context)
+        return Sampled(self.request, tuple(self.tokens), finish) if finish else None
 
 
-def sample(
-    model_of: Callable[[Policy], BaseModel],
-    requests: Sequence[Request],
-    batch_tokens: int,
-    wanted: Callable[[Request], bool] = lambda _: True,
-) -> Iterator[Tick]:
-    """Reports after each pass, so that results can be stored as they come and requests withdrawn."""
-    rows = [_Row(request, model_of(request.policy).context) for request in requests]
-    yield Tick(0, [too_long for row in rows if (too_long := row.result())])
-    groups = defaultdict(list)
-    for row in rows:
-        if row.room > 0:
-            groups[row.request.policy, replace(row.request.sampling, max_tokens=0)].append(row)
-    for (policy, _), group in groups.items():
-        with model_of(policy).using(policy) as model:
-            for batch in padded_batches(group, lambda row: len(row.request.prompt) + row.room, batch_tokens):
-                if batch := [row for row in batch if wanted(row.request)]:
-                    yield from _decode(model, batch, wanted)
+class TorchSampler:
+    # Stored generations are reused only under the same name: raise the number when draws change.
+    name = f"torch/1 (torch {torch.__version__}, transformers {transformers.__version__})"
+
+    def __init__(self, model_of: Callable[[Policy], BaseModel], batch_tokens: int) -> None:
+        self._model_of, self._batch_tokens = model_of, batch_tokens
+
+    def sample(self, requests: Sequence[Request], wanted: Callable[[Request], bool]) -> Iterator[Tick]:
+        rows = [_Row(request, self._model_of(request.policy).context) for request in requests]
+        yield Tick(0, [too_long for row in rows if (too_long := row.result())])
+        groups = defaultdict(list)
+        for row in rows:
+            if row.room > 0:
+                groups[row.request.policy, replace(row.request.sampling, max_tokens=0)].append(row)
+        for (policy, _), group in groups.items():
+            with self._model_of(policy).using(policy) as model:
+                for batch in padded_batches(
+                    group, lambda r: len(r.request.prompt) + r.room, self._batch_tokens
+                ):
+                    if batch := [row for row in batch if wanted(row.request)]:
+                        yield from _decode(model, batch, wanted)
+
+    def close(self) -> None:
+        """It holds nothing beyond a batch."""
 
 
 @torch.inference_mode()

@@ -6,11 +6,11 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from engine.models.adapter import Adapter
-from engine.models.base import BaseModel, Speaker
+from engine.models.base import WEIGHTS_FILE, BaseModel, Speaker
 from engine.spec.settings import Settings
 from engine.store.generations import Policy
 
-_WEIGHTS, _OPTIMISER = "adapter_model.safetensors", "optimizer.safetensors"
+_OPTIMISER = "optimizer.safetensors"
 
 
 class Student:
@@ -43,8 +43,7 @@ class Student:
 
     def save(self, folder: Path) -> None:
         """A plain PEFT adapter, with the optimiser's state beside it."""
-        self.adapter.config.save_pretrained(folder)
-        self.adapter.save(folder / _WEIGHTS)
+        self.base.save_adapter(self.adapter.name, folder)
         state = self._optimiser.state_dict()["state"]
         moments = {f"{index}.{name}": value for index in state for name, value in state[index].items()}
         save_file(moments | {"updates": torch.tensor(self.updates)}, folder / _OPTIMISER)
@@ -58,4 +57,4 @@ class Student:
             state.setdefault(int(index), {})[name] = value
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": state})
         if self.updates:
-            self.adapter.load(folder / _WEIGHTS)
+            self.adapter.load(folder / WEIGHTS_FILE)

@@ -37,7 +37,7 @@ class Teacher:
 
     def save(self, folder: Path) -> None:
         if self._average:
-            self._average.save(folder / _AVERAGE)
+            self._student.base.save_adapter(self._average.name, folder, _AVERAGE)
 
     def load(self, folder: Path) -> None:
         if self._average and self._student.updates:

@@ -9,22 +9,34 @@ _LINE = re.compile(r"\S(?:[^\n]*\S)?")
 _SENTENCE_GAP = re.compile(r"(?<=[^\s.][.?!])(?<!^\d\.)(?<!^\d\d\.)\s+(?=[^\sa-z\d])|(?<=[。？！])\s*(?=\S)")
 # A heading, a lead-in or a line of bare markup says nothing that could be wrong.
 _LEAD_IN = re.compile(r"#.*|.*:\**|\*\*[^*]*\*\*|\W*|\d+[.)]")
-_DISPLAY_END = re.compile(r"\\\]|\\end\{\w+\*?\}")
+# A displayed formula or a block of code is kept whole, so that no cut falls inside it.
+_OPENER = re.compile(r"(\$\$|\\\[|```)\w*|\\begin(\{\w+\*?\})")
+_LONG_BLOCK = 2000
 _LONG_LINE = 160
 
 
 def split_steps(text: str, start: int, end: int) -> list[Span]:
     """A step is a line, or a sentence of a long line, together with what leads into it."""
     steps: list[Span] = []
-    leading_in = False
+    leading_in, closer = False, None
     for first, last in _fragments(text, start, end):
-        closes = bool(steps and _DISPLAY_END.fullmatch(text, first, last))
-        if leading_in or closes:
+        fragment, inside = text[first:last], closer is not None
+        if leading_in or inside:
             steps[-1] = (steps[-1][0], last)
         else:
             steps.append((first, last))
-        leading_in = not closes and bool(_LEAD_IN.fullmatch(text, first, last))
+        if closer:
+            closer = None if closer in fragment else closer
+        elif (opener := _OPENER.fullmatch(fragment)) and text.find(
+            _closer(opener), last, min(end, last + _LONG_BLOCK)
+        ) > 0:
+            closer = _closer(opener)
+        leading_in = not inside and bool(_LEAD_IN.fullmatch(fragment))
     return steps
+
+
+def _closer(opener: re.Match[str]) -> str:
+    return {"\\[": "\\]"}.get(opener[1], opener[1]) if opener[1] else f"\\end{opener[2]}"
 
 
 def _fragments(text: str, start: int, end: int) -> Iterator[Span]:

@@ -1,5 +1,6 @@
 """Turns a preset or a TOML file, and `KEY=VALUE` overrides, into checked settings."""
 
+import os
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
@@ -9,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from engine.errors import UserError, nearest
-from engine.problems.sources import is_generated
+from engine.problems.sources import is_named
 from engine.spec.fields import FIELDS, flatten, nest
 from engine.spec.preset_files import PRACTICE_MODEL, preset_paths
 from engine.spec.settings import OWN_WEIGHTS, Settings
@@ -101,6 +102,8 @@ def _conflicts(settings: Settings) -> Iterator[tuple[str, str]]:
         yield "hint.form", "is guidance, which only the hint sources self and writer can write"
     if teacher and (meant := get_close_matches(teacher.lower(), OWN_WEIGHTS, 1, 0.65)):
         yield "teacher.weights", f"{teacher!r} would name a model on the hub; the nearest is {meant[0]}"
+    if settings.sampler.url and settings.sampler.backend == "torch":
+        yield "sampler.url", "is a vLLM server's, and sampler.backend is torch"
     if settings.window.sampled_by == "teacher" and hint.source == "none" and not teacher:
         yield "teacher.weights", "must name another model: with no hint, this teacher is only the student"
 
@@ -124,15 +127,23 @@ def _describe(key: str, kind: str, message: str, value: object) -> str:
 def _anchor_paths(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Makes paths absolute, since the run goes on in another process and may be resumed from anywhere."""
     anchored = dict(values)
-    for key in ("data.train", "data.dev", "data.eval", "model.name", "teacher.weights", "writer.model"):
+    for key in (
+        "data.train",
+        "data.dev",
+        "data.eval",
+        "model.name",
+        "teacher.weights",
+        "writer.model",
+        "sampler.vllm",
+    ):
         value = values.get(key)
         if (
             isinstance(value, str)
             and value
             and value not in (PRACTICE_MODEL, *OWN_WEIGHTS)
-            and not is_generated(value)
+            and not is_named(value)
         ):
-            path = (folder / Path(value).expanduser()).resolve()
-            if key.startswith("data.") or path.is_dir():
+            path = Path(os.path.normpath(folder.absolute() / Path(value).expanduser()))
+            if key.startswith("data.") or ("/" in value if key == "sampler.vllm" else path.is_dir()):
                 anchored[key] = str(path)
     return anchored

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 PRACTICE_MODEL = "practice"
+PRACTICE_FOLDER = Path(__file__).parents[1] / "models" / PRACTICE_MODEL
 KINDS = ("models", "methods", "studies")
 
 
@@ -14,3 +15,8 @@ def preset_paths(*kinds: str) -> dict[str, Path]:
 def preset_summary(name: str) -> str:
     """A preset opens with one line of comment that says what it is for."""
     return preset_paths()[name].read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
+
+
+def model_source(name: str) -> str:
+    """What transformers is to load."""
+    return str(PRACTICE_FOLDER) if name == PRACTICE_MODEL else name

@@ -1,5 +1,6 @@
 """Every setting of a run, with its type, default and help."""
 
+import shlex
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
@@ -25,8 +26,13 @@ def _check_url(url: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("must begin with http:// or https://")
     if parts.username or parts.password or parts.query:
-        raise ValueError("is stored, so it may hold no password or query; see writer.key_variable")
+        raise ValueError("is stored, so it may hold no password or query")
     return url
+
+
+def _check_words(words: str) -> str:
+    shlex.split(words)
+    return words
 
 
 def _check_variable(name: str) -> str:
@@ -54,15 +60,17 @@ class ModelSettings(Section):
     """`auto` is float32 on a CPU and bfloat16 on a GPU. Adapters and the loss are always float32."""
     context: Count | None = None
     """The most tokens in one sequence, if that should be less than the model allows."""
+    reasoning: Literal["default", "off", "on", "low", "medium", "high"] = "default"
+    """Thinking `on` or `off` for models such as Qwen3, or GPT-OSS's effort. One with no effect is refused."""
 
 
 class DataSettings(Section):
     train: Source = "generated:train"
-    """Training problems: a JSON file, or `generated:train`."""
+    """Training problems: a file, `generated:train` or `finance-reasoning:train`."""
     dev: Source | None = None
-    """Problems to tune on, scored at each checkpoint: a JSON file, or `generated:dev`."""
+    """Problems to tune on, scored at each checkpoint."""
     eval: Source = "generated:eval"
-    """Held-out problems to report: a JSON file, or `generated:eval`."""
+    """Held-out problems to report: a file, `generated:eval` or `finance-reasoning:hard`."""
     train_limit: Count | None = None
     """Use only the first so many training problems."""
     eval_limit: Count | None = None
@@ -178,8 +186,8 @@ class EvalSettings(Section):
 
 
 class SamplerSettings(Section):
-    backend: Literal["auto", "torch"] = "auto"
-    """What generates tokens. `auto` is `torch`."""
+    backend: Literal["auto", "torch", "vllm"] = "auto"
+    """What generates tokens. `auto` is vLLM given a `url`, or where there are both vLLM and a GPU."""
     temperature: Temperature = 1.0
     """Temperature of answers, in evaluation and in training attempts. 0 is greedy."""
     top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
@@ -187,7 +195,19 @@ class SamplerSettings(Section):
     top_k: Count | None = None
     """Answers draw from this many of the likeliest tokens."""
     batch_tokens: Count = 65536
-    """Prompt and budget tokens of the sequences sampled together. Lower it to save memory."""
+    """Prompt and budget tokens of the sequences that torch samples together. Lower it to save memory."""
+    url: Annotated[str, AfterValidator(_check_url)] | None = None
+    """A running vLLM server to use, in place of starting one. It must see the workspace at the same path."""
+    vllm: Source = "vllm"
+    """The vLLM executable, which may be in another environment."""
+    vllm_args: Annotated[str, AfterValidator(_check_words)] = ""
+    """Further arguments for `vllm serve`."""
+    gpus: Annotated[int, Field(ge=0)] = 0
+    """Cards that vLLM has to itself. With 0 it shares the student's."""
+    batch_invariant: bool = False
+    """Starts vLLM in its batch-invariant mode, which is slower, and repeatable."""
+    timeout: Positive = 300.0
+    """Seconds without a token after which vLLM counts as hung."""
 
 
 class PromptSettings(Section):
@@ -207,8 +227,8 @@ class PromptSettings(Section):
     """What the frozen student is asked. Holds `{problem}` and `{steps}`, maybe `{answer}` and `{cut_off}`."""
     cut_off: str = "The attempt was cut off here, before it reached an answer.\n"
     """Stands for `{cut_off}` when the attempt did not finish."""
-    hint_at_step: Annotated[str, _placeholders("hint")] = "\n[Hint for the next step: {hint}]\n\n"
-    """What the teacher sees between the prefix and the window. Holds `{hint}`."""
+    hint_at_step: Annotated[str, _placeholders("hint")] = "[Hint for the next step: {hint}]\n\n"
+    """What the teacher sees at the cut. Holds `{hint}`. It takes on the prefix's trailing white space."""
     hint_in_prompt: Annotated[str, _placeholders("prompt", "hint")] = "{prompt}\n\nHint: {hint}"
     """The teacher's prompt when `hint.placement` is `prompt`. Holds `{prompt}` and `{hint}`."""
     solution: Annotated[str, _placeholders("solution")] = (

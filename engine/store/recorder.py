@@ -106,6 +106,10 @@ class Recorder:
         self.scores(epoch, **held_out, dev_accuracy=dev["accuracy"])
         return held_out
 
+    def sampler_check(self, adapter: str, gap: float, effect: float) -> None:
+        row = {"run_id": self.run.subject_id, "adapter": adapter, "gap": gap, "effect": effect}
+        self.workspace.insert("sampler_checks", row, "REPLACE")
+
     def alert(self, epoch: int, kind: str, message: str) -> None:
         row = {"run_id": self.run.subject_id, "epoch": epoch, "kind": kind, "message": message}
         self.workspace.insert("alerts", row, "REPLACE")

@@ -192,6 +192,15 @@ CREATE TABLE checkpoints (
     PRIMARY KEY (run_id, epoch)
 ) WITHOUT ROWID;
 
+-- vLLM against the trainer on a probe, for each adapter that it loaded. In nats a token.
+CREATE TABLE sampler_checks (
+    run_id INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    adapter TEXT NOT NULL,
+    gap REAL NOT NULL,
+    effect REAL NOT NULL,           -- of the adapter, in the trainer
+    PRIMARY KEY (run_id, adapter)
+) WITHOUT ROWID;
+
 CREATE TABLE alerts (
     run_id INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
     epoch INTEGER NOT NULL,

@@ -107,6 +107,10 @@ class Workspace:
     def job_lock(self, job_id: int) -> Path:
         return self.root / ".jobs" / f"{job_id}.lock"
 
+    def served_adapters(self, job_id: int) -> Path:
+        """Where a job puts the adapters that vLLM is to load."""
+        return self.job_lock(job_id).with_suffix(".adapters")
+
     def close(self) -> None:
         self.connection.close()
         self._leave()

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from engine.jobs.failures import explain
 from engine.method.context import Stage
 from engine.models.roster import Roster
-from engine.models.sampler import SAMPLER, Sampled, Tick, sample
+from engine.models.sampling import Sampled, Sampler, Tick
 from engine.store.generations import (
     Generation,
     Maker,
@@ -52,9 +52,11 @@ class Guest:
 
 
 class Host:
-    def __init__(self, workspace: Workspace, roster: Roster, guests: list[Guest], batch_tokens: int) -> None:
-        self._workspace, self._roster, self._guests = workspace, roster, guests
-        self._batch_tokens = batch_tokens
+    def __init__(
+        self, workspace: Workspace, roster: Roster, guests: list[Guest], samplers: tuple[Sampler, Sampler]
+    ) -> None:
+        """`samplers` are the students' and any other model's."""
+        self._workspace, self._roster, self._guests, self._samplers = workspace, roster, guests, samplers
 
     def serve_all(self) -> None:
         asked = {guest: guest.resume(None) for guest in self._guests}
@@ -87,13 +89,22 @@ class Host:
         def wanted(request: Request) -> bool:
             return not all(guest.ended for guest in waiting[keys[request]])
 
-        for tick in _gathered(sample(self._roster.model_of, distinct, self._batch_tokens, wanted)):
+        batches = {
+            sampler: [r for r in distinct if self._sampler(r) is sampler] for sampler in self._samplers
+        }
+        ticks = (
+            tick for sampler, batch in batches.items() if batch for tick in sampler.sample(batch, wanted)
+        )
+        for tick in _gathered(ticks):
             with self._workspace.writing():
                 made = {keys[r.request]: self._store(keys[r.request], r) for r in tick.finished}
                 for guest in (guest for guest in asked if not guest.ended):
                     its = [made[key] for key in made for waiter in waiting[key] if waiter is guest]
                     guest.recorder.use(its)
                     guest.progress.advance(len(its), tokens=tick.new_tokens)
+                    for check in tick.checks:
+                        if any(request.policy == check.policy for request in asked[guest]):
+                            guest.recorder.sampler_check(check.policy.digest, check.gap, check.effect)
             known |= made
             self._obey_stops()
         return {
@@ -115,9 +126,12 @@ class Host:
                 guest.progress.advance(0, reused=len(reused))
         return known, waiting
 
+    def _sampler(self, request: Request) -> Sampler:
+        return self._samplers[request.policy.model is not None]
+
     def _maker(self, request: Request) -> Maker:
         model = self._roster.model_of(request.policy)
-        return Maker(model.revision, model.dtype, model.context, SAMPLER)
+        return Maker(model.revision, model.dtype, model.context, self._sampler(request).name)
 
     def _store(self, key: str, result: Sampled) -> Generation:
         text = "".join(
@@ -144,11 +158,21 @@ class Host:
 
 def _gathered(ticks: Iterable[Tick]) -> Iterator[Tick]:
     """Merges ticks, so that the database is written a few times a second and not at each token."""
-    tokens, finished, since = 0, [], time.monotonic()
-    for tick in ticks:
-        tokens += tick.new_tokens
-        finished += tick.finished
-        if time.monotonic() - since >= _STORE_EVERY_SECONDS:
-            yield Tick(tokens, finished)
-            tokens, finished, since = 0, [], time.monotonic()
-    yield Tick(tokens, finished)
+    waiting: list[Tick] = []
+
+    def merged() -> Tick:
+        finished, checks = [r for t in waiting for r in t.finished], [c for t in waiting for c in t.checks]
+        return Tick(sum(tick.new_tokens for tick in waiting), finished, checks)
+
+    since = time.monotonic()
+    try:
+        for tick in ticks:
+            waiting.append(tick)
+            if time.monotonic() - since >= _STORE_EVERY_SECONDS:
+                yield merged()
+                waiting, since = [], time.monotonic()
+    except Exception:
+        # What was finished before an error is still worth keeping.
+        yield merged()
+        raise
+    yield merged()

@@ -4,7 +4,6 @@ import json
 import logging
 from collections import defaultdict
 from collections.abc import Callable
-from importlib.metadata import version
 from pathlib import Path
 
 import torch
@@ -16,7 +15,6 @@ from engine.method.errands import evaluate_more, probe
 from engine.method.loop import fin_sd
 from engine.models.base import Speaker
 from engine.models.roster import Roster
-from engine.models.sampler import SAMPLER
 from engine.models.student import Student
 from engine.models.teacher import Teacher
 from engine.spec.needs import other_models
@@ -28,6 +26,8 @@ from engine.store.recorder import Recorder
 from engine.store.runs import list_runs, stored_settings
 from engine.store.workspace import Workspace
 from engine.worker.hosting import Guest, Host
+from engine.worker.provenance import as_it_began, record_provenance
+from engine.worker.samplers import start_samplers
 
 # Below this size a second thread gains little, and loses much whenever its core is busy.
 _PARAMETERS_WORTH_THREADS = 10_000_000
@@ -62,9 +62,8 @@ def run_job(root: Path, job_id: int) -> None:
         logging.getLogger().addHandler(_ToRunLogs(guests))
         try:
             settings = [Settings.model_validate(stored_settings(workspace, run.id)) for run in runs]
-            began_with = workspace.value("SELECT model_revision FROM runs WHERE id = ?", runs[0].id)
-            pinned = {"revision": began_with} if began_with and ":" not in began_with else {}
-            roster = Roster(settings[0].model.model_copy(update=pinned), settings)
+            roster = Roster(as_it_began(workspace, runs[0], settings[0].model), settings)
+            samplers = start_samplers(workspace, roster, runs, settings)
         except Exception as error:
             for guest in guests:
                 guest.fail(error)
@@ -72,24 +71,15 @@ def run_job(root: Path, job_id: int) -> None:
         if roster.base.model.num_parameters() < _PARAMETERS_WORTH_THREADS and not other_models(settings):
             torch.set_num_threads(1)
         for guest, its_settings in zip(guests, settings, strict=True):
-            guest.stage = _work(roster, guest, its_settings)
-        Host(workspace, roster, guests, min(s.sampler.batch_tokens for s in settings)).serve_all()
+            guest.stage = _work(roster, guest, its_settings, samplers[0].name)
+        Host(workspace, roster, guests, samplers).serve_all()
+        samplers[0].close()
 
 
-def _work(roster: Roster, guest: Guest, settings: Settings) -> Stage[None]:
+def _work(roster: Roster, guest: Guest, settings: Settings, sampler: str) -> Stage[None]:
     recorder, base = guest.recorder, roster.base
     workspace, run = recorder.workspace, recorder.run
-    if workspace.value("SELECT model_revision FROM runs WHERE id = ?", run.id) not in (None, base.revision):
-        raise UserError(
-            f"{settings.model.name} has changed since the run began; restore it or start a new run"
-        )
-    versions = {name: version(name) for name in ("finsd", "torch", "transformers", "peft")}
-    recorder.set(
-        model_revision=base.revision, device=base.device, dtype=base.dtype, sampler=SAMPLER, versions=versions
-    )
-    recorder.log(
-        f"loaded {settings.model.name} ({base.revision}) on {base.device} in {base.dtype}; sampler {SAMPLER}"
-    )
+    record_provenance(recorder, base, settings.model.name, sampler)
     items = defaultdict(list)
     for item in read_items(workspace, "run_id = ?", run.subject_id):
         items[item.split].append(item)

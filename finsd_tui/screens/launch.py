@@ -1,5 +1,7 @@
 """The launch form, made from the typed settings."""
 
+from functools import partial
+
 from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
@@ -7,13 +9,17 @@ from textual.binding import Binding
 from textual.widgets import Input
 
 from engine.errors import UserError
+from engine.fit.box import read_box
+from engine.fit.doctor import assess
 from engine.jobs.launch import launch
 from engine.spec.draft import Draft
 from engine.spec.fields import FIELDS
 from engine.spec.loading import SettingsError
 from engine.spec.preset_files import preset_paths, preset_summary
+from engine.spec.settings import Settings
 from engine.store.editing import check_name, free_name
 from finsd_tui.screens.page import Page
+from finsd_tui.views.fit import fit_lines
 from finsd_tui.views.text import cell, literal
 from finsd_tui.widgets.lines import Lines
 from finsd_tui.widgets.row_list import RowList
@@ -47,11 +53,13 @@ class LaunchScreen(Page):
         self._before_editing = ""
         self.list = RowList[str](self._line, str, id="settings")
         self._about, self._command = Lines(wrap=True, id="about"), Lines(wrap=True, id="command")
+        self._fit = Lines(wrap=True, id="fit")
+        self._sized: Settings | None = None
         self._editor = Input(compact=True, id="editor")
         self._editor.cursor_blink = self._editor.display = False
 
     def body(self) -> ComposeResult:
-        yield from (self.list, self._editor, self._about, self._command)
+        yield from (self.list, self._editor, self._about, self._fit, self._command)
 
     def reload(self) -> None:
         draft = self.draft
@@ -70,6 +78,21 @@ class LaunchScreen(Page):
         )
         self._command.show(literal(f"$ {draft.command(name)}"))
         self.on_row_list_moved()
+        # Sizing may ask the hub, so it waits until a name has been typed in full.
+        if not self._editor.display and self._sized != (
+            settings := None if draft.faults() else draft.settings()
+        ):
+            self._sized = settings
+            self._fit.show()
+            if settings:
+                self.run_worker(partial(self._assess, settings), thread=True, exit_on_error=False)
+
+    def _assess(self, settings: Settings) -> None:
+        try:
+            lines = fit_lines(assess(read_box(self.app.workspace.root), [settings]))
+        except UserError as error:
+            lines = [literal(str(error), "yellow")]
+        self.app.call_from_thread(lambda: self._fit.show(*lines) if settings == self._sized else None)
 
     def find(self) -> None:
         self.reload()
@@ -103,8 +126,8 @@ class LaunchScreen(Page):
 
     def action_back(self) -> None:
         if self._editor.display and self.list.current:
-            self._close_editor()
             self._set(self.list.current, self._before_editing)
+            self._close_editor()
         else:
             super().action_back()
 
@@ -138,6 +161,7 @@ class LaunchScreen(Page):
     def _close_editor(self) -> None:
         self._editor.display, self.list.disabled = False, False
         self.focus_body()
+        self.reload()
 
     def _set(self, key: str, text: str) -> None:
         if key in _PRESET_KINDS:

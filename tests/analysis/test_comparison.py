@@ -122,3 +122,9 @@ def test_one_run_is_compared_with_its_base_and_an_epoch_can_be_named(practised):
             [checkpoints[e]["accuracy"] for e in epochs]
         )
     assert "practice is better than practice@base" in practised("compare", "practice").stdout
+
+
+def test_a_seed_that_was_resumed_with_a_smaller_batch_stays_in_its_arm(finsd, workspace):
+    train(finsd.root, "a", *SMALL, "epochs=1", "seed=1")
+    train(finsd.root, "b", *SMALL, "epochs=1", "seed=2", "sampler.batch_tokens=2000")
+    assert compare_runs(workspace, ["a", "b"], base=True).arms[1].runs == ["a", "b"]

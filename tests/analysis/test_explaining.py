@@ -8,6 +8,7 @@ from engine.analysis.diff import diff
 from engine.analysis.drift import answer_depth, read_drift
 from engine.analysis.item import read_attempt
 from engine.errors import UserError
+from engine.problems.generator import generate
 from engine.problems.wording import HEDGES, task_pieces
 from engine.store.importing import import_answers
 from tests.support import imported, results
@@ -112,12 +113,15 @@ def test_eval_adds_replicates_and_other_problems_and_changes_nothing_else(
                         JOIN generations ON generations.id = generation_id WHERE checkpoint = 3)"""
     assert finsd.count(by_checkpoint) == 1
 
+    trained, seen = tmp_path / "trained.json", generate("train")[0]
+    trained.write_text(json.dumps([{"question": seen.question, "ground_truth": seen.answer}]))
     (tmp_path / "mine.json").write_text(json.dumps([{"question": "What is it?", "ground_truth": 3}]))
     finsd("eval", "practice", "--data", tmp_path / "mine.json", "--replicates", 2, "--wait")
     assert finsd.json("items", "practice", "--split", "mine.json")[0]["correct"] == [[False] * 2] * 2
     assert finsd.json("show", "practice") == shown
     assert [run["name"] for run in finsd.json("ls")] == ["practice"]
     assert results(finsd, "practice")["steps"] == results(practised, "practice")["steps"]
+    assert "trained on every problem" in finsd("eval", "practice", "--data", trained, status=1).stderr
     assert "has no checkpoint 9" in finsd("eval", "practice", "--epoch", 9, status=1).stderr
 
 

@@ -1,4 +1,4 @@
-import engine.worker.hosting
+from engine.models.sampler import TorchSampler
 from tests.support import SMALL, Finsd, add_run, host, results, train
 
 
@@ -31,13 +31,13 @@ def test_an_error_or_a_stop_in_one_run_leaves_the_others_going(finsd, workspace)
 
 
 def test_a_stored_generation_is_never_sampled_again(finsd, workspace, monkeypatch):
-    asked, sample = [], engine.worker.hosting.sample
+    asked, sample = [], TorchSampler.sample
 
-    def counting(base, requests, *rest):
+    def counting(sampler, requests, *rest):
         asked.extend(requests)
-        return sample(base, requests, *rest)
+        return sample(sampler, requests, *rest)
 
-    monkeypatch.setattr(engine.worker.hosting, "sample", counting)
+    monkeypatch.setattr(TorchSampler, "sample", counting)
     for name in "abc":
         add_run(workspace, name, *SMALL)
     host(finsd.root, "a", "b")

@@ -1,4 +1,3 @@
-import math
 import random
 
 import pytest
@@ -6,13 +5,13 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from engine.method.compare import CHUNK_TOKENS, Pair
-from engine.method.divergences import kl_terms
 from engine.method.update import accumulate_gradient
 from engine.models.base import BaseModel, Speaker
-from engine.models.drawing import draw
+from engine.models.sampler import TorchSampler
 from engine.models.student import Student
 from engine.spec.loading import load
-from engine.store.generations import BASE, Sampling
+from engine.store.generations import BASE, Request, Sampling
+from tests.tiny_models import save_random_model
 
 
 def uneven_pairs():
@@ -93,17 +92,32 @@ def test_logits_are_never_made_for_more_than_a_chunk_of_a_long_window(tiny_folde
     assert max(sizes) == CHUNK_TOKENS
 
 
-def test_the_draw_is_detached_and_the_student_is_not():
-    at_x = torch.tensor([[0.75, 0.25]]).log().requires_grad_()
-    after = torch.tensor([[0.5, 0.5], [0.6, 0.4]]).log().requires_grad_()
-    visited = draw(at_x, torch.tensor([0.8], dtype=torch.float64), Sampling(1, (), 1.0))
-    assert visited.tolist() == [1]
+def test_the_worked_draw_visits_b_and_no_gradient_passes_through_it(tmp_path):
+    tiny_folder = save_random_model("llama", tmp_path)
+    settings, student, teacher = trained_a_little(tiny_folder)
+    base, x, a, b = student.base, (5, 6), 3, 4
+    reference, head = AutoModelForCausalLM.from_pretrained(tiny_folder), base.model.get_output_embeddings()
+    with torch.no_grad(), base.using(student.trainable.policy) as model:
+        bias = torch.full((base.vocabulary,), -40.0)
+        bias[[a, b]] = (
+            torch.tensor([0.75, 0.25]).log() - model(input_ids=torch.tensor([x])).logits[0, -1, [a, b]]
+        )
+    head.bias = reference.get_output_embeddings().bias = torch.nn.Parameter(bias, requires_grad=False)
+    seed = next(seed for seed in range(9999) if round(random.Random(seed).random(), 3) == 0.8)
+    request = Request(student.trainable.policy, x, Sampling(2, (), 1.0), seed)
 
-    loss = kl_terms(after[visited].log_softmax(-1), torch.tensor([[0.2, 0.8]]).log()).sum()
-    loss.backward()
+    [sampled] = (
+        r for tick in TorchSampler(lambda _: base, 99).sample([request], bool) for r in tick.finished
+    )
+    pairs = [Pair(x, (*x, 7), sampled.tokens)]
+    measured = accumulate_gradient(student.trainable, teacher, pairs, settings.loss, 99)
 
-    kl = 0.6 * math.log(0.6 / 0.2) + 0.4 * math.log(0.4 / 0.8)
-    assert loss.item() == pytest.approx(kl)
-    assert at_x.grad is None
-    slope = 0.6 * (math.log(3) - kl)
-    assert after.grad.flatten().tolist() == pytest.approx([0, 0, slope, -slope])
+    assert measured["student_probabilities"][0, :2].tolist() == pytest.approx([0.75, 0.25], abs=1e-5)
+    assert sampled.tokens[0] == b
+    # The reference holds the path fixed. A gradient through the draw would add a term in log p(B).
+    with base.using(student.trainable.policy) as model:
+        gradients = torch.autograd.grad(
+            naive_loss(model, reference, pairs).mean(), student.adapter.parameters
+        )
+    for parameter, gradient in zip(student.adapter.parameters, gradients, strict=True):
+        torch.testing.assert_close(parameter.grad, gradient, atol=1e-5, rtol=1e-3)

@@ -9,10 +9,9 @@ from peft import AutoPeftModelForCausalLM
 from safetensors.torch import load_file
 
 from engine.analysis.item import read_attempt
-from engine.models.base import PRACTICE_FOLDER
 from engine.problems.generator import generate
 from engine.problems.grading import grade
-from engine.spec.preset_files import preset_paths
+from engine.spec.preset_files import PRACTICE_FOLDER, preset_paths
 from engine.store.workspace import Workspace
 from tests.support import SMALL, Finsd, add_run, host, results, train
 from tests.tiny_models import save_parrot, save_random_model

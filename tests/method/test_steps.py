@@ -20,6 +20,7 @@ def steps_of(text):
         ["One. Two.", "Three."],
         ["### Step 1\nAdd them.", "**Then**\nHalve it."],
         ["The value is:\n\\[\nx = 1\n\\]", "So it holds."],
+        ["The profit is:\n$$\n500 - 300\n= 200\n$$", "Subtract it.", "```python\nx = 1\ny = 2\n```", "Done."],
     ],
 )
 def test_a_line_is_a_step_with_whatever_leads_into_it(steps):

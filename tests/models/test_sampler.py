@@ -7,10 +7,11 @@ import torch
 from transformers import GenerationConfig
 
 from engine.method import critique
-from engine.models.base import PRACTICE_FOLDER, BaseModel
+from engine.models.base import BaseModel
 from engine.models.drawing import draw
-from engine.models.sampler import sample
+from engine.models.sampler import TorchSampler
 from engine.problems.generator import generate
+from engine.spec.preset_files import PRACTICE_FOLDER
 from engine.spec.settings import ModelSettings
 from engine.store.generations import BASE, Request, Sampling
 
@@ -25,7 +26,7 @@ def tiny(tiny_folder):
 def sampled(base, requests, batch_tokens=65536):
     found = {
         result.request: result
-        for tick in sample(lambda _: base, requests, batch_tokens)
+        for tick in TorchSampler(lambda _: base, batch_tokens).sample(requests, bool)
         for result in tick.finished
     }
     return [found[request] for request in requests]
@@ -103,7 +104,9 @@ def test_even_a_random_models_critique_parses(tiny):
 def test_a_withdrawn_request_leaves_and_the_others_finish(tiny):
     requests = [Request(BASE, (5, 6), replace(PLAIN, stop_ids=()), seed) for seed in range(2)]
     withdrawn, finished = set(), []
-    for tick in sample(lambda _: tiny, requests, 65536, lambda request: request not in withdrawn):
+    for tick in TorchSampler(lambda _: tiny, 65536).sample(
+        requests, lambda request: request not in withdrawn
+    ):
         finished += tick.finished
         withdrawn.update(requests[:1] if tick.new_tokens else ())
     assert [result.tokens for result in finished] == [slow_sample(tiny.model, requests[1])]

@@ -1,3 +1,5 @@
+"""The `open_app` fixture: the real app, driven by Textual's pilot."""
+
 import asyncio
 import time
 from contextlib import asynccontextmanager
