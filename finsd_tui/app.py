@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from textual.app import App, SystemCommand
+from textual.await_complete import AwaitComplete
 from textual.binding import Binding
 from textual.screen import Screen
 
@@ -103,6 +104,10 @@ class FinsdApp(App[None]):
             return await super().run_action(*args, **options)
         return True
 
+    def pop_screen(self) -> AwaitComplete:
+        """Textual's palette closes itself twice when two presses of Enter arrive together."""
+        return super().pop_screen() if len(self.screen_stack) > 1 else AwaitComplete()
+
     def action_open_page(self, page: str) -> None:
         while len(self.screen_stack) > 1:
             self.pop_screen()
@@ -136,6 +141,9 @@ class FinsdApp(App[None]):
                 self.make_workspace()
             if self._seen != (stamp := self._stamp()):
                 self._seen = stamp
+                if self.run_id and not self.chosen_run() and self.current_mode != "runs":
+                    self.tell("That run has been deleted.")
+                    self.action_open_page("runs")
                 for screen in self.screen_stack[::-1]:
                     if isinstance(screen, Page):
                         screen.update()

@@ -1,5 +1,6 @@
 """The `finsd` command."""
 
+import io
 import os
 import sqlite3
 import sys
@@ -37,9 +38,11 @@ def root(context: typer.Context, workspace: WorkspaceOption = None) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         commands()
-    except (UserError, OSError, sqlite3.DatabaseError) as error:
+    except (UserError, OSError, OverflowError, sqlite3.DatabaseError) as error:
         from finsd_tui.views.text import literal
 
         sys.exit("\n".join(f"finsd: {line}" for line in literal(str(error)).plain.splitlines()))

@@ -25,3 +25,4 @@ def open_app(root: Path) -> None:
     gc.freeze()
     gc.enable()
     app.run()
+    sys.exit(app.return_code)

@@ -35,12 +35,14 @@ class PairedItem:
 @dataclass(frozen=True)
 class Row:
     name: str
+    label: str
+    """Its name, less what all rows of a study have in common."""
     runs: list[str]
     epoch: int
     accuracy: float
     spread: float | None
     """The standard deviation of accuracy over seeds."""
-    completion_rate: float
+    completion_rate: float | None
     mean_tokens: float | None
     paired: int
     delta: float = 0
@@ -78,9 +80,11 @@ def compare_runs(
 
 def compare(arms: Sequence[Arm], margin: float = DEFAULT_MARGIN) -> list[Row]:
     reference, *others = arms
+    studies = {entry.run.study for arm in arms for entry in arm}
+    study = studies.pop() if len(studies) == 1 else None
     return [
-        Row(**_summary(reference), paired=len(reference[0].tallies)),
-        *(_row(arm, reference, margin) for arm in others),
+        Row(**_summary(reference, study), paired=len(reference[0].tallies)),
+        *(_row(arm, reference, margin, study) for arm in others),
     ]
 
 
@@ -89,7 +93,7 @@ def paired_items(arm: Arm, reference: Arm) -> list[PairedItem]:
     return [PairedItem(key, theirs[key], tally) for key, tally in ours.items() if key in theirs]
 
 
-def _row(arm: Arm, reference: Arm, margin: float) -> Row:
+def _row(arm: Arm, reference: Arm, margin: float, study: str | None) -> Row:
     items = paired_items(arm, reference)
     if not items:
         raise UserError(f"{arm[0].name} and {reference[0].name} were evaluated on no problem in common")
@@ -99,14 +103,12 @@ def _row(arm: Arm, reference: Arm, margin: float) -> Row:
         )
         for side in (arm, reference)
     )
-    differences = [
-        Fraction(i.ours.right, i.ours.answers) - Fraction(i.theirs.right, i.theirs.answers) for i in items
-    ]
+    differences = [_share_right(arm, item.key) - _share_right(reference, item.key) for item in items]
     p_value, interval = paired_p_value(differences), difference_interval(ours_SI, theirs_SI)
     changes = [item.change for item in items]
     ours, theirs = arm[0].settings, reference[0].settings
     return Row(
-        **_summary(arm),
+        **_summary(arm, study),
         paired=len(items),
         delta=float(sum(differences) / len(items)),
         interval=interval,
@@ -118,24 +120,36 @@ def _row(arm: Arm, reference: Arm, margin: float) -> Row:
         differs={
             key: value
             for key, value in ours.items()
-            if len(theirs) > 1 and value != theirs.get(key, value) and not (key == "seed" and len(arm) > 1)
+            if "seed" in ours
+            and "seed" in theirs
+            and value != theirs.get(key, value)
+            and not (key == "seed" and len(arm) > 1)
         },
         notes=list(_notes(arm, reference, len(items))),
     )
 
 
-def _summary(arm: Arm) -> dict[str, Any]:
+def _share_right(arm: Arm, key: str) -> Fraction:
+    """Seeds count alike, whatever their replicates."""
+    return sum((Fraction(e.tallies[key].right, e.tallies[key].answers) for e in arm), Fraction()) / len(arm)
+
+
+def _summary(arm: Arm, study: str | None) -> dict[str, Any]:
     tallies = _pooled(arm).values()
     by_seed = [fmean(tally.right / tally.answers for tally in entry.tallies.values()) for entry in arm]
     tokens = [tally.mean_tokens for tally in tallies if tally.mean_tokens is not None]
     names = [entry.name for entry in arm]
+    name = names[0] if len(arm) == 1 else arm[0].run.arm or names[0]
+    label = name if study is None else "base" if name.endswith("@base") else name.removeprefix(f"{study}-")
+    completion = fmean(tally.finished / tally.answers for entry in arm for tally in entry.tallies.values())
     return {
-        "name": names[0] if len(arm) == 1 else arm[0].run.arm or names[0],
+        "name": name,
+        "label": label,
         "runs": names,
         "epoch": arm[0].epoch,
-        "accuracy": fmean(tally.right / tally.answers for tally in tallies),
+        "accuracy": fmean(by_seed),
         "spread": stdev(by_seed) if len(arm) > 1 else None,
-        "completion_rate": fmean(tally.finished / tally.answers for tally in tallies),
+        "completion_rate": completion if arm[0].settings.get("completion_known", True) else None,
         "mean_tokens": fmean(tokens) if tokens else None,
     }
 
@@ -159,6 +173,8 @@ def _notes(arm: Arm, reference: Arm, paired: int) -> Iterator[str]:
     if budgets[0] != budgets[1]:
         yield "different token budgets: {} and {}".format(*(budget or "unknown" for budget in budgets))
     everyone = [*arm, *reference]
+    if len(counts := sorted({max(tally.answers for tally in e.tallies.values()) for e in everyone})) > 1:
+        yield f"different numbers of replicates ({' and '.join(map(str, counts))}), which adds noise"
     for what in ours.made_with:
         # A run that was resumed under other code lists each.
         used = sorted(

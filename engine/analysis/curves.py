@@ -32,8 +32,10 @@ class Stamp(NamedTuple):
 
 def curves_stamp(workspace: Workspace, run_id: int) -> Stamp:
     steps = workspace.value("SELECT max(step) FROM steps WHERE run_id = ?", run_id)
-    sql = "SELECT count(accuracy) + count(fixed_kl) FROM checkpoints WHERE run_id = ?"
-    return Stamp(steps or 0, workspace.value(sql, run_id))
+    sql = """SELECT count(accuracy) + count(fixed_kl)
+                    + (SELECT count(*) FROM runs WHERE parent_id = :run AND state = 'done')
+             FROM checkpoints WHERE run_id = :run"""
+    return Stamp(steps or 0, workspace.connection.execute(sql, {"run": run_id}).fetchone()[0])
 
 
 def read_curves(workspace: Workspace, run_id: int) -> Curves:

@@ -36,6 +36,8 @@ class Drift:
     hedges: str
     epochs: list[EpochDrift]
     fix_rates: list[FixRate]
+    fixed_by_chance: float | None
+    """How often the base model, wrong on a held-out problem, is right in another replicate."""
 
 
 def read_drift(workspace: Workspace, run_id: int, hedges: str | None = None) -> Drift:
@@ -66,7 +68,11 @@ def read_drift(workspace: Workspace, run_id: int, hedges: str | None = None) -> 
         )
         for epoch in sorted(seen)
     ]
-    return Drift(hedges, epochs, _fix_rates(workspace, run_id))
+    sql = """SELECT avg(other.correct) FROM items JOIN attempts AS failed ON failed.item_id = items.id
+             JOIN attempts AS other ON (other.item_id, other.checkpoint) = (items.id, 0)
+             WHERE other.id != failed.id
+               AND run_id = ? AND split = 'eval' AND failed.checkpoint = 0 AND NOT failed.correct"""
+    return Drift(hedges, epochs, _fix_rates(workspace, run_id), workspace.value(sql, run_id))
 
 
 def answer_depth(text: str, extracted: str) -> float | None:

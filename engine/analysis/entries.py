@@ -45,8 +45,7 @@ def find_entry(workspace: Workspace, name: str, split: str = "eval") -> Entry:
 
 
 def read_entry(workspace: Workspace, run: Run, epoch: int | None = None, split: str = "eval") -> Entry:
-    last = workspace.value("SELECT max(epoch) FROM checkpoints WHERE run_id = ? AND accuracy NOTNULL", run.id)
-    chosen = last if epoch is None else epoch
+    chosen = (run.evaluated_epoch or 0) if epoch is None else epoch
     rows = workspace.connection.execute(
         """SELECT key, min(name), count(*), sum(correct), sum(finish = 'stop'), avg(tokens)
            FROM items JOIN attempts ON item_id = items.id JOIN problems ON problems.id = problem_id
@@ -54,9 +53,7 @@ def read_entry(workspace: Workspace, run: Run, epoch: int | None = None, split: 
         [run.id, split, chosen],
     ).fetchall()
     if not rows:
-        raise UserError(
-            f"{run.name} has no results on {split}" + f" at checkpoint {chosen}" * (chosen is not None)
-        )
+        raise UserError(f"{run.name} has no results on {split} at checkpoint {chosen}")
     [record] = workspace.rows(
         "SELECT settings, sampler, dtype, model_revision, versions FROM runs WHERE id = ?", run.id
     )

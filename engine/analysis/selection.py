@@ -43,10 +43,10 @@ def select(workspace: Workspace, run_id: int, rows: list[MatrixRow], selection: 
 
 
 def _search(workspace: Workspace, run_id: int, words: str) -> set[int]:
-    """Items whose question, or one of whose traces or hints, has every word. The last may be incomplete."""
-    query = (
-        " ".join('"{}"'.format(word.replace('"', '""').replace("\0", " ")) for word in words.split()) + "*"
-    )
+    """Items whose question, or one of whose traces or hints, has every word."""
+    quoted = ('"{}"'.format(word.replace('"', '""').replace("\0", " ")) for word in words.split())
+    # A word may be half typed. A number that was would match every larger one.
+    query = " ".join(quoted) + "*" * words[-1].isalpha()
     matching = "(SELECT rowid FROM {0}_fts WHERE {0}_fts MATCH :query)".format
     sql = f"""SELECT id FROM items WHERE run_id = :run AND (
                   problem_id IN {matching("problems")}

@@ -54,9 +54,7 @@ def update(run: RunContext, windows: list[Window]) -> None:
         run.recorder.alert(
             run.epoch, "non-finite KL", f"the KL or its gradient was not finite at step {run.step}"
         )
-        raise UserError(
-            f"non-finite loss at step {run.step}; lower train.learning_rate or set model.dtype=float32"
-        )
+        raise UserError(f"non-finite loss at step {run.step}; lower train.learning_rate")
 
 
 def accumulate_gradient(

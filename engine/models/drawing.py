@@ -10,9 +10,7 @@ def draw(logits_BV: torch.Tensor, uniforms_B: torch.Tensor, sampling: Sampling) 
     """Inverse-CDF sampling in vocabulary order. Nothing but `sampling` truncates the distribution."""
     best = logits_BV.detach().max(-1)
     if not best.values.isfinite().all():
-        raise UserError(
-            "the model's output is not finite; lower train.learning_rate or set model.dtype=float32"
-        )
+        raise UserError("the model's output is not finite; lower train.learning_rate")
     if sampling.temperature == 0:
         return best.indices
     weights_BV = ((logits_BV.detach().float() - best.values[:, None]) / sampling.temperature).exp_()

@@ -62,7 +62,7 @@ def _experts_forward(experts: Any, hidden_NH: Tensor, chosen_NK: Tensor, weights
         for expert, inputs in enumerate(groups)
         if len(inputs)
     ]
-    outputs_NKH = torch.cat(outputs)[order_S.argsort()].unflatten(0, chosen_NK.shape)
+    outputs_NKH: Tensor = torch.cat(outputs)[order_S.argsort()].unflatten(0, chosen_NK.shape)
     return (outputs_NKH * weights_NK[..., None]).sum(1).to(hidden_NH.dtype)
 
 

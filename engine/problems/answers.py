@@ -12,6 +12,7 @@ from engine.problems.rows import Row, read_rows, text_of
 from engine.problems.steps import Span, split_steps
 
 _OUTPUT_NAMES = ("output", "response", "completion")
+_CUT_OFF = ("length", "max_tokens", "max_output_tokens")
 _THINKING = re.compile(r"(?:<think>)?(.*?)</think>|<think>(.*)", re.DOTALL)
 
 
@@ -21,7 +22,8 @@ class Imported:
     text: str
     reasoning: Span | None
     answer_start: int
-    finished: bool
+    finished: bool | None
+    """None where the file does not say."""
     tokens: int | None
 
 
@@ -48,7 +50,7 @@ def _answer_from(row: Row, number: int) -> Imported:
     if name is None:
         raise ValueError(f"it has none of {', '.join(_OUTPUT_NAMES)}")
     tokens = row.get("completion_tokens")
-    if tokens is not None and not (type(tokens) is int and 0 <= tokens < 2**31):
+    if tokens is not None and not (type(tokens) in (int, float) and 0 <= tokens < 2**31 and tokens % 1 == 0):
         raise ValueError("its completion_tokens must be a whole number")
     text, reasoning = text_of(row, name), text_of(row, "reasoning_content")
     span: Span | None
@@ -58,6 +60,6 @@ def _answer_from(row: Row, number: int) -> Imported:
         span, answer_start = thinking.span(thinking.lastindex or 0), thinking.end()
     else:
         span, answer_start = None, 0
-    return Imported(
-        problem_from(row, number), text, span, answer_start, row.get("finish_reason") != "length", tokens
-    )
+    reason = text_of(row, "finish_reason").lower()
+    finished = reason not in _CUT_OFF if reason else None
+    return Imported(problem_from(row, number), text, span, answer_start, finished, tokens and int(tokens))

@@ -2,7 +2,7 @@
 
 import ast
 import json
-import math
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -20,11 +20,12 @@ def read_problems(path: Path) -> list[Problem]:
 
 
 def problem_from(row: Row, number: int) -> Problem:
-    question, answer = text_of(row, "question"), row.get("ground_truth", row.get("answer"))
+    field = "answer" if "answer" in row and "ground_truth" not in row else "ground_truth"
+    question, answer = text_of(row, "question"), row.get(field)
     if not question:
         raise ValueError("it has no question")
-    if not isinstance(answer, int | float) or not abs(answer) < math.inf:
-        raise ValueError(f"its ground_truth must be a number or a boolean, not {json.dumps(answer)}")
+    if not isinstance(answer, int | float) or not abs(answer) < sys.float_info.max:
+        raise ValueError(f"its {field} must be a number or a boolean, not {json.dumps(answer)[:40]}")
     return Problem(
         id=str(row.get("question_id", row.get("id", number))),
         question=question,

@@ -34,7 +34,7 @@ def read_rows(path: Path, convert: Callable[[Row, int], T]) -> list[T]:
             converted.append(convert(fields, number))
         except json.JSONDecodeError as error:
             raise UserError(
-                f"{path}, row {number}: not a JSON list, nor a JSON object a line: {error.msg}"
+                f"{path}, row {number}: the file must be one JSON list, or one JSON object a line"
             ) from error
         except (ValueError, RecursionError) as error:
             raise UserError(f"{path}, row {number}: {error}") from error

@@ -26,11 +26,12 @@ def import_answers(workspace: Workspace, path: Path, name: str | None = None) ->
             raise UserError(
                 f"{path}, row {number}: an earlier row gives the id {answer.problem.id!r} to another problem"
             )
-    marks = [marked(a.problem, a.text, a.reasoning, a.answer_start, a.finished) for a in answers]
+    marks = [marked(a.problem, a.text, a.reasoning, a.answer_start, a.finished is not False) for a in answers]
+    settings = {"epochs": 0, "completion_known": all(answer.finished is not None for answer in answers)}
     with workspace.writing():
         name = free_name(workspace, path.stem) if name is None else name
         run = create_run(
-            workspace, name, str(path.resolve()), {"epochs": 0}, {"eval": [*problems.values()]}, "import"
+            workspace, name, str(path.resolve()), settings, {"eval": [*problems.values()]}, "import"
         )
         recorder, replicates = Recorder(workspace, run), Counter[str]()
         item_ids = {item.problem.id: item.id for item in read_items(workspace, "run_id = ?", run.id)}
@@ -50,7 +51,7 @@ def import_answers(workspace: Workspace, path: Path, name: str | None = None) ->
 
 
 def _stored(recorder: Recorder, answer: Imported, key: str) -> dict[str, object]:
-    finish: Finish = "stop" if answer.finished else "length"
+    finish: Finish = "length" if answer.finished is False else "stop"
     unknown = Request(BASE, (), Sampling(0, (), 0), 0)
     generation = store_generation(recorder.workspace, key, IMPORTED, unknown, (), answer.text, finish)
     recorder.use([generation])

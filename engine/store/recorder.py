@@ -14,6 +14,12 @@ from engine.store.workspace import Workspace
 
 Row = Mapping[str, Any]
 
+_OF_CHECKPOINT = "items JOIN attempts ON item_id = items.id WHERE run_id = ? AND split = ? AND checkpoint = ?"
+_LAST_REPLICATE = f"SELECT max(replicate) FROM {_OF_CHECKPOINT}"
+_SCORE = f"""SELECT avg(good) AS accuracy, avg(ended) AS completion_rate, avg(tokens) AS mean_tokens
+             FROM (SELECT avg(correct) AS good, avg(finish = 'stop') AS ended, avg(tokens) AS tokens
+                   FROM {_OF_CHECKPOINT} AND replicate <= ? GROUP BY item_id)"""
+
 
 class Recorder:
     def __init__(self, workspace: Workspace, run: Run) -> None:
@@ -95,15 +101,26 @@ class Recorder:
         self.workspace.update("checkpoints", {"run_id": self.run.subject_id, "epoch": epoch}, **scores)
 
     def score(self, epoch: int) -> dict[str, Any]:
-        """Sums up the checkpoint's held-out attempts. An item counts once, whatever its replicates."""
-        sql = """SELECT avg(good) AS accuracy, avg(ended) AS completion_rate, avg(tokens) AS mean_tokens
-                 FROM (SELECT avg(correct) AS good, avg(finish = 'stop') AS ended, avg(tokens) AS tokens
-                       FROM items JOIN attempts ON item_id = items.id
-                       WHERE run_id = ? AND checkpoint = ? AND split = ? GROUP BY item_id)"""
-        [held_out], [dev] = (
-            self.workspace.rows(sql, self.run.subject_id, epoch, split) for split in ("eval", "dev")
-        )
-        self.scores(epoch, **held_out, dev_accuracy=dev["accuracy"])
+        """Scores checkpoints on the replicates that they all have, and returns this one's scores.
+
+        With replicates of its own in its score, a checkpoint would seem to change where no weight had.
+        """
+        run_id, value = self.run.subject_id, self.workspace.value
+        with self.workspace.writing():
+            epochs = {epoch}
+            # Only an errand can change which replicates they share.
+            if value("SELECT 1 FROM runs WHERE parent_id = ? AND kind = 'eval'", run_id):
+                sql = "SELECT epoch FROM checkpoints WHERE run_id = ? AND accuracy NOTNULL"
+                epochs |= {row["epoch"] for row in self.workspace.rows(sql, run_id)}
+            shared = {
+                split: min(value(_LAST_REPLICATE, run_id, split, e) or 0 for e in epochs)
+                for split in ("eval", "dev")
+            }
+            for each in sorted(epochs, key=lambda each: each == epoch):
+                [held_out], [dev] = (
+                    self.workspace.rows(_SCORE, run_id, split, each, shared[split]) for split in shared
+                )
+                self.scores(each, **held_out, dev_accuracy=dev["accuracy"])
         return held_out
 
     def sampler_check(self, adapter: str, gap: float, effect: float) -> None:

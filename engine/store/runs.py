@@ -22,6 +22,7 @@ SELECT runs.id, name, folder, kind, parent_id, study, arm, spec, epochs, state, 
        (SELECT accuracy FROM checkpoints WHERE run_id = runs.id AND epoch = 0) AS base_accuracy,
        (SELECT accuracy FROM checkpoints WHERE run_id = runs.id AND accuracy NOTNULL
         ORDER BY epoch DESC LIMIT 1) AS accuracy,
+       (SELECT max(epoch) FROM checkpoints WHERE run_id = runs.id AND accuracy NOTNULL) AS evaluated_epoch,
        (SELECT count(DISTINCT kind) FROM alerts WHERE run_id = runs.id) AS alert_count
 FROM runs LEFT JOIN jobs ON jobs.id = job_id
 """
@@ -54,6 +55,7 @@ class Run:
     waiting_for: str | None
     base_accuracy: float | None
     accuracy: float | None
+    evaluated_epoch: int | None
     alert_count: int
 
     @property

@@ -60,6 +60,7 @@ def run(
     from engine.spec.data import load_data
     from engine.spec.loading import load
     from engine.spec.study import load_study
+    from engine.store.editing import check_name, free_name
 
     if study := load_study(spec, overrides or ()):
         with open_workspace(workspace, create=not dry_run) as opened:
@@ -70,6 +71,8 @@ def run(
         return
     settings = load(spec, overrides or ())
     if dry_run:
+        with open_workspace(workspace) as opened:
+            check_name(opened, free_name(opened, default_name(spec)) if name is None else name)
         sizes = ", ".join(
             f"{len(problems)} {split}" for split, problems in load_data(settings).splits.items()
         )

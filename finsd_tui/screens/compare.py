@@ -47,6 +47,7 @@ class CompareScreen(Page):
         self._reference: str | None = None
         self._under_cursor: str | None = None
         self._read: object = None
+        self._fault = ""
 
     def body(self) -> ComposeResult:
         yield from (self._title, self._header, self.list, self._words)
@@ -57,31 +58,33 @@ class CompareScreen(Page):
             (run.name, run.state, run.accuracy, curves_stamp(self.workspace, run.id).scores) for run in runs
         ]
         if self._read != (reading := (stamps, self._grouped, self._margin, self._reference)):
-            self._read, self._arms = reading, self._arms_of(runs)
-            self.list.show([])
-            rows = compare(self._arms, self._margin) if runs else []
-            self.list.show(
-                rows,
-                self._under_cursor
-                if any(row.name == self._under_cursor for row in rows)
-                else rows[1].name
-                if rows[1:]
-                else None,
-            )
+            self._read, self._arms, self._fault = reading, self._arms_of(runs), ""
+            try:
+                rows = compare(self._arms, self._margin) if runs else []
+            except UserError as error:
+                rows, self._fault = [], str(error)
+            chosen = self.app.subject_run()
+            wanted = [row for row in rows if row.name == self._under_cursor]
+            wanted += [row for row in rows[1:] if chosen and chosen.name in row.runs] + rows[1:]
+            self.list.show(rows, wanted[0].name if wanted else None)
             self.refresh_bindings()
         rows = list(self.list.rows)
         self._widths = column_widths([cells(row) for row in rows], self.list.line_width) if rows else {}
         self._header.show(Text("  ") + self._joined([Text(title) for title in HEADER], None))
         title = (
-            f"against {rows[0].name}; equivalent means within ±{100 * self._margin:g} points" if rows else ""
+            f"against {rows[0].label}; equivalent means within ±{100 * self._margin:g} points" if rows else ""
         )
-        self._title.show(literal(title or "Nothing has been evaluated yet."))
+        self._title.show(literal(title or self._fault or "Nothing has been evaluated yet."))
         self.on_row_list_moved()
 
     def on_row_list_moved(self) -> None:
         row = self.list.current
         self._under_cursor = row.name if row else None
         self._words.show(*(in_words(row, self.list.rows[0], self._margin) if row else ()))
+
+    def on_screen_suspend(self) -> None:
+        if self.app.current_mode != "compare":
+            self._under_cursor, self._read = None, None
 
     def on_row_list_chosen(self) -> None:
         self.action_open()
@@ -97,7 +100,7 @@ class CompareScreen(Page):
     def action_open(self) -> None:
         row, reference = self.list.rows[self.list.cursor], self.list.rows[0]
         arms = self._arms[self.list.cursor], self._arms[0]
-        self.app.push_screen(PairedItemsScreen((row.name, reference.name), arms, HEADER[self._column]))
+        self.app.push_screen(PairedItemsScreen((row.label, reference.label), arms, HEADER[self._column]))
 
     def action_reference(self) -> None:
         self._reference = self._arms[self.list.cursor][0].name

@@ -37,6 +37,9 @@ class Dialog(ModalScreen[None]):
         yield KeyBar()
 
     def finish(self, act: Callable[[], object]) -> None:
+        # On a slow link two presses of Enter can arrive together.
+        if not self.is_active:
+            return
         try:
             act()
         except (UserError, OSError, sqlite3.DatabaseError) as error:

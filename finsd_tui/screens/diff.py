@@ -89,6 +89,8 @@ class DiffScreen(Page):
         places = [
             (outcome.checkpoint, outcome.replicate) for outcome in outcomes(self.workspace, source.item_id)
         ]
+        if not places:
+            raise UserError("that run has been deleted")
         here = next(
             (n for n, place in enumerate(places) if place == (source.checkpoint, source.replicate)), 0
         )

@@ -13,7 +13,7 @@ from engine.analysis.selection import ERROR_TYPES, SORTS, Selection, select
 from engine.analysis.transitions import TRANSITIONS
 from engine.store.items import splits_of
 from engine.store.marks import read_mark, set_mark
-from engine.store.runs import Run
+from engine.store.runs import Run, run_by_id
 from finsd_tui.screens.dialogs import Ask, whole_number
 from finsd_tui.screens.diff import DiffScreen, Source
 from finsd_tui.screens.item import ItemScreen
@@ -158,11 +158,12 @@ class ItemsScreen(Page):
         from engine.jobs.errands import queue_evaluation
 
         def add(typed: str) -> None:
-            assert self._run
-            errand, _ = queue_evaluation(self.workspace, self._run, ends, whole_number(typed), self._split)
+            errand, _ = queue_evaluation(
+                self.workspace, run_by_id(self.workspace, run_id), ends, whole_number(typed), self._split
+            )
             self.app.tell(f"Queued {errand.name}. Its answers will appear here.")
 
-        ends = (self._matrix.before, self._matrix.after)
+        run_id, ends = self._run.id if self._run else 0, (self._matrix.before, self._matrix.after)
         self.app.push_screen(
             Ask("How many more replicates at {} and {}?".format(*map(checkpoint_name, ends)), "1", add)
         )

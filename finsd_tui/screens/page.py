@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, ClassVar
 
 from textual import on
+from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
@@ -20,7 +21,8 @@ class Page(Screen[None]):
     app: "FinsdApp"
     FIND_HINT: ClassVar[str] = "search"
     BINDINGS = [
-        Binding("slash", "find", "Find", tooltip="Filter the list, or search the text"),
+        # With priority it acts before the next key is read, so that no letter typed ahead is lost.
+        Binding("slash", "find", "Find", priority=True, tooltip="Filter the list, or search the text"),
         Binding("escape", "back", "Back", show=False, tooltip="Clear the search, or go back"),
     ]
 
@@ -69,6 +71,8 @@ class Page(Screen[None]):
         self.update()
 
     async def action_find(self) -> None:
+        if isinstance(self.focused, Input):
+            raise SkipAction
         if self._find is None:
             self._find = Input(placeholder=self.FIND_HINT, compact=True, id="find")
             self._find.cursor_blink = False

@@ -15,10 +15,10 @@ _VERDICT_COLOURS = {"equivalent": "cyan", "undecided": "yellow"}
 
 def cells(row: Row) -> list[Text]:
     spread = f"±{100 * row.spread:.1f}" if row.spread is not None else ""
-    name = literal(row.name + f" ×{len(row.runs)}" * (len(row.runs) > 1), "bold")
+    name = literal(row.label + f" ×{len(row.runs)}" * (len(row.runs) > 1), "bold")
     own = [
         Text(percent(row.accuracy) + spread),
-        Text(f"{row.completion_rate:.0%}"),
+        Text("–" if row.completion_rate is None else f"{row.completion_rate:.0%}"),
         Text(short(row.mean_tokens)),
     ]
     if row.interval is None or row.p_value is None or row.verdict is None:
@@ -33,17 +33,17 @@ def cells(row: Row) -> list[Text]:
 
 def in_words(row: Row, reference: Row, margin: float) -> list[Text]:
     if row.interval is None or row.p_value is None:
-        return [literal(f"Each row is measured against {row.name}, on {counted(row.paired, 'problem')}.")]
+        return [literal(f"Each row is measured against {row.label}, on {counted(row.paired, 'problem')}.")]
     within = f"±{100 * margin:g} points"
     finding = {
-        "different": f"is {'better' if row.delta > 0 else 'worse'} than {reference.name}",
-        "equivalent": f"is equivalent to {reference.name} within {within}",
-        "undecided": f"against {reference.name} is undecided: not shown to differ, or to be within {within}",
+        "different": f"is {'better' if row.delta > 0 else 'worse'} than {reference.label}",
+        "equivalent": f"is equivalent to {reference.label} within {within}",
+        "undecided": f"against {reference.label} is undecided: not shown to differ, or to be within {within}",
     }[row.verdict or ""]
     low, high = map(points, row.interval)
     seeds = "items and seeds" if len(row.runs) + len(reference.runs) > 2 else "items only"
     evidence = f"{points(row.delta)} points, {low} to {high} over {seeds}; {row.test} p = {row.p_value:.2g}"
-    lines = [literal(f"{row.name} {finding}. {evidence}.")]
+    lines = [literal(f"{row.label} {finding}. {evidence}.")]
     if row.differs:
         settings = ", ".join(f"{key}={_brief(value)}" for key, value in row.differs.items())
         lines.append(one_line(f"Differs in {settings}", "dim"))
@@ -59,7 +59,7 @@ def column_widths(rows: Sequence[Sequence[Text]], width: int) -> dict[int, int]:
     def excess() -> int:
         return sum(widths.values()) + len(widths) - 1 - width
 
-    for spare in map(HEADER.index, ("p", "done")):
+    for spare in map(HEADER.index, ("done", "p")):
         if excess() > max(widths[0] - 12, 0):
             del widths[spare]
     widths[0] = max(widths[0] - max(excess(), 0), 6)

@@ -27,10 +27,14 @@ def drift_blocks(drift: Drift) -> list[Block]:
         )
         for rate in drift.fix_rates
     ]
+    chance = "unknown, without replicates"
+    if drift.fixed_by_chance is not None:
+        chance = f"{percent(drift.fixed_by_chance)} of the base model's held-out errors go on resampling"
     return [
         Heading("Held-out traces, and the epoch's windows"),
         *table(("epoch", "tokens", "hedges/1k", "answer first at", "KL on style", "style tokens"), epochs),
         Paragraph(literal(drift.hedges, "dim"), Text("hedges: ", "dim")),
         Heading("Trained errors that were fixed at the next attempt"),
         *table(("depth of the cut", "trained", "fixed", "rate"), fixes),
+        Paragraph(Text(f"by chance: {chance}", "dim")),
     ]

@@ -29,7 +29,7 @@ class MatrixLayout:
 
     def __init__(self, matrix: Matrix, width: int) -> None:
         self._matrix, self._width = matrix, width
-        self._id_width = min(max((len(row.id) for row in matrix.rows), default=0), 24) + 2
+        self._id_width = min(max((len("item"), *(len(row.id) for row in matrix.rows))), 24) + 2
         widths = {
             index: max(len(checkpoint_name(checkpoint)), *(len(row.correct[index]) for row in matrix.rows))
             + 1
@@ -61,6 +61,7 @@ class MatrixLayout:
                 line.append(*outcome_mark(*outcome))
             line.append(" " * (width - len(row.correct[index])))
         name, colour = _CHANGES[row.transition]
+        name = name.removeprefix("always ") if self._matrix.before == self._matrix.after else name
         line.append(f" {name + '*' * row.unambiguous:<{_CHANGE_WIDTH}} ", colour)
         if self._matrix.split == "train":
             line.append("".join(name[0] for name in row.error_types).ljust(4), "cyan")
@@ -73,14 +74,15 @@ class MatrixLayout:
 
 def flips_line(matrix: Matrix) -> Text:
     if matrix.before == matrix.after:
-        return Text("One checkpoint, so there is no change to show.", "dim")
+        return Text(
+            "One checkpoint, so there is no change to show." if matrix.rows else "No answers yet.", "dim"
+        )
     flips, chance = matrix.flips, matrix.by_chance
-    counts: list[str | tuple[str, str]] = [
-        (f"{flips.gained} wrong→right", "green"),
-        "  ",
-        (f"{flips.lost} right→wrong", "red"),
-    ]
+    gained, lost = (f"{flips.gained} wrong→right", "green"), (f"{flips.lost} right→wrong", "red")
     if chance is None:
-        return Text.assemble(*counts, ("  add replicates to see what chance gives", "dim"))
-    resampled = f"  by chance: {chance.gained:.1f}, {chance.lost:.1f}, {chance.unambiguous:.1f}*"
-    return Text.assemble(*counts, f"  {flips.unambiguous} unambiguous*", (resampled, "dim"))
+        return Text.assemble(gained, "  ", lost, ("  (add replicates to see what chance gives)", "dim"))
+    return Text.assemble(
+        *(gained, (f" (by chance {chance.gained:.1f})  ", "dim")),
+        *(lost, (f" ({chance.lost:.1f})  ", "dim")),
+        *(f"{flips.unambiguous} unambiguous*", (f" ({chance.unambiguous:.1f})", "dim")),
+    )

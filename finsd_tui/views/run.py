@@ -83,7 +83,7 @@ def _score(run: Run) -> Text:
     gain = run.accuracy - run.base_accuracy
     colour = "green" if gain > 0 else "red" if gain < 0 else "dim"
     return Text.assemble(
-        warning, f"{percent(run.accuracy):>6}", (f"{points(gain) if run.epochs else '':>6}", colour)
+        warning, f"{percent(run.accuracy):>6}", (f"{points(gain) if run.evaluated_epoch else '':>6}", colour)
     )
 
 

@@ -11,7 +11,7 @@ from engine.errors import UserError
 from engine.problems.generator import generate
 from engine.problems.wording import HEDGES, task_pieces
 from engine.store.importing import import_answers
-from tests.support import imported, results
+from tests.support import SMALL, imported, results, train
 
 
 def ids(finsd, *options):
@@ -106,9 +106,13 @@ def test_eval_adds_replicates_and_other_problems_and_changes_nothing_else(
     finsd("eval", "practice", "--epoch", 3, "--wait")
     items, shown = finsd.json("items", "practice"), finsd.json("show", "practice")
     assert {tuple(map(len, item["correct"])) for item in items} == {(2, 2, 2, 3, 2, 2, 2)}
-    assert shown["checkpoints"][3]["accuracy"] == pytest.approx(
-        sum(sum(i["correct"][3]) for i in items) / 336
-    )
+    accuracies = [
+        [c["accuracy"] for c in each["checkpoints"]] for each in (shown, practised.json("show", "practice"))
+    ]
+    assert accuracies[0] == accuracies[1]
+    _, third = finsd.json("compare", "practice@base", "practice@3")["rows"]
+    assert third["accuracy"] == pytest.approx(sum(sum(item["correct"][3]) for item in items) / 336)
+    assert third["notes"][0].startswith("different numbers of replicates (2 and 3)")
     by_checkpoint = """(SELECT DISTINCT adapter FROM attempts
                         JOIN generations ON generations.id = generation_id WHERE checkpoint = 3)"""
     assert finsd.count(by_checkpoint) == 1
@@ -118,7 +122,7 @@ def test_eval_adds_replicates_and_other_problems_and_changes_nothing_else(
     (tmp_path / "mine.json").write_text(json.dumps([{"question": "What is it?", "ground_truth": 3}]))
     finsd("eval", "practice", "--data", tmp_path / "mine.json", "--replicates", 2, "--wait")
     assert finsd.json("items", "practice", "--split", "mine.json")[0]["correct"] == [[False] * 2] * 2
-    assert finsd.json("show", "practice") == shown
+    assert finsd.json("show", "practice")["checkpoints"] == shown["checkpoints"]
     assert [run["name"] for run in finsd.json("ls")] == ["practice"]
     assert results(finsd, "practice")["steps"] == results(practised, "practice")["steps"]
     assert "trained on every problem" in finsd("eval", "practice", "--data", trained, status=1).stderr
@@ -186,6 +190,7 @@ def test_fix_rates_count_each_trained_attempt_that_has_a_next_one(practised):
     assert drift["fix_rates"][1]["trained"] == practised.count(
         f"{followed} WHERE 4 * cut_tokens / failed.tokens = 1"
     )
+    assert 0.1 < drift["fixed_by_chance"] < 0.5
     assert all(0 < epoch["style_kl_share"] < epoch["style_token_share"] for epoch in drift["epochs"][1:])
 
 
@@ -209,3 +214,10 @@ def test_a_broken_import_names_its_row_and_leaves_nothing(finsd, workspace, tmp_
     assert finsd.json("ls") == []
     imported(workspace, "r", "R")
     assert "has no model" in finsd("eval", "r", status=1).stderr
+
+
+def test_once_every_checkpoint_has_more_replicates_the_curve_uses_them(finsd):
+    train(finsd.root, "r", *SMALL, "epochs=1")
+    finsd("eval", "r", "--replicates", 3, "--wait")
+    right = [sum(sum(item["correct"][epoch]) for item in finsd.json("items", "r")) for epoch in (0, 1)]
+    assert [14 * 5 * c["accuracy"] for c in finsd.json("show", "r")["checkpoints"]] == pytest.approx(right)

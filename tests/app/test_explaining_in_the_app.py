@@ -1,5 +1,6 @@
 import re
 
+from engine.store.editing import delete_run
 from tests.support import SMALL, add_run, host, imported
 
 
@@ -28,7 +29,7 @@ async def test_the_matrix_filters_searches_and_moves_its_checkpoints(practised, 
 
     async with open_app(practised) as user:
         await user.press("2", "c")
-        await user.sees(count("--only", "wrong-to-right"), "by chance:", seconds=5)
+        await user.sees(count("--only", "wrong-to-right"), "(by chance", seconds=5)
         await user.press("right_square_bracket", "left_curly_bracket")
         await user.sees("e1→e5", count("--only", "wrong-to-right", "--from", 1, "--to", 5), seconds=5)
         await user.press(*"ccccc", "t", "e", "e")
@@ -105,7 +106,7 @@ async def test_a_study_is_bracketed_overlaid_and_compared_with_seeds_together(fi
         await user.press("3")
         await user.sees("own ×2", "picky ×2", "over items and seeds", seconds=5)
         await user.press("s")
-        await user.sees("s-picky-2", seconds=5)
+        await user.sees("picky-2", seconds=5)
         await user.press("5")
         await user.sees("hedges/1k", "25% to 50%", seconds=5)
         await user.press("1", "G", "2", "t", "enter", "t")
@@ -119,3 +120,13 @@ async def test_every_page_opens_on_an_empty_workspace_and_on_a_run_with_no_resul
                 await user.press(page, "enter", "d", "t", "left", "b", "question_mark", "escape")
                 assert expected in user.screen or "Nothing has been evaluated" in user.screen
         finsd("run", "practice", "--name", f"r{len(expected)}", "--set", "model.name=/nowhere")
+
+
+async def test_a_run_that_is_deleted_elsewhere_leads_back_to_the_list(finsd, workspace, open_app):
+    for name in ("kept", "doomed"):
+        imported(workspace, name, ["Rw"])
+    async with open_app(finsd) as user:
+        await user.press("2", "d")
+        delete_run(workspace, finsd.run("doomed"))
+        await user.press("right")
+        await user.sees("has been deleted", "▸ ✓ kept", seconds=5)

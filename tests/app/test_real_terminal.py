@@ -45,3 +45,12 @@ def test_wait_shows_a_bar_and_interrupting_it_leaves_the_run_going(finsd, termin
     terminal.press("C-c")
     terminal.wait_for("Nothing was stopped")
     assert finsd.run("practice").state == "running"
+
+
+def test_keys_that_arrive_together_are_each_taken_once(practised_copy, terminals):
+    terminal = terminals[0]
+    terminal.open([FINSD, "--workspace", practised_copy.root])
+    terminal.wait_for("✓ practice")
+    terminal.press("R", "x\r\r", "1", ":", "\r\r", "Escape", "Escape", "2", "/arbitrage")
+    terminal.wait_for("8 of 112", seconds=10)
+    assert [run["name"] for run in practised_copy.json("ls")] == ["x"]

@@ -39,7 +39,10 @@ class Server:
 
     def failure(self, what: str) -> UserError:
         """The first error that it logged is the cause; later ones are only its echoes."""
-        cause = _CAUSE.search(self.log.read_text(errors="replace"))
+        lines = (
+            line for line in self.log.read_text(errors="replace").splitlines() if " WARNING " not in line
+        )
+        cause = next(filter(None, map(_CAUSE.search, lines)), None)
         return UserError(f"vLLM {what}{f' ({cause[0][:300]})' if cause else ''}; see {self.log}, then resume")
 
 
@@ -98,6 +101,9 @@ def arguments(base: BaseModel, runs: Sequence[Settings], card_bytes: int | None)
             "tensor-parallel-size": sampler.gpus or model.gpus,
         }
     words = [word for name, value in options.items() for word in (f"--{name}", str(value))]
+    if card_bytes is None:
+        # On a CPU, a seeded request that is prefilled in chunks crashes the engine.
+        words += ["--no-enable-chunked-prefill", "--max-num-batched-tokens", str(max(base.context, 4096))]
     if base.shape.experts > 1 and all(run.lora.targets == "attention" for run in runs):
         # Room for expert adapters would cost memory, and vLLM's fastest expert kernels.
         words += ["--lora-target-modules", "qkv_proj", "o_proj"]
