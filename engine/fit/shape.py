@@ -84,7 +84,7 @@ class Shape:
         # Adapters work on float32 copies of their inputs.
         layer = tokens * width * (value_bytes + 1)
         return (
-            2 * layer + self.layers * tokens * self.hidden * value_bytes
+            layer + self.layers * tokens * self.hidden * value_bytes
             if checkpointed
             else self.layers * layer
         )

@@ -7,7 +7,7 @@ from engine.errors import UserError
 
 _MEMORY_ADVICE = {
     "loading": "use a smaller model, model.dtype=bfloat16 or more model.gpus",
-    "training": "lower train.batch_tokens or window.tokens",
+    "training": "lower train.batch_tokens, or raise model.gpus",
 }
 _MEMORY = re.compile(
     r"OutOfMemoryError|MemoryError|out of memory|can't allocate memory|Cannot allocate memory"
