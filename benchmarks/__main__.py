@@ -4,7 +4,15 @@ import argparse
 import json
 from importlib import import_module
 
-_DEFAULT_SIZES = {"app": 100_000, "browse": 2380, "locating": 1000}
+_DEFAULT_SIZES = {
+    "step": 4,
+    "generate": 32,
+    "study": 4,
+    "commands": 238,
+    "app": 100_000,
+    "browse": 2380,
+    "locating": 1000,
+}
 
 
 def main() -> None:
@@ -19,12 +27,13 @@ def main() -> None:
     )
     if given.json:
         print(json.dumps(report))
-    else:
-        for case, figures in report.items():
-            print(
-                f"{case}\n" + "".join(f"  {name:<20}{value:10.4g}\n" for name, value in figures.items()),
-                end="",
-            )
+        return
+    for case, figures in report.items():
+        if isinstance(figures, dict):
+            print(case, *(f"  {name:<20}{value:10.4g}" for name, value in figures.items()), sep="\n")
+        else:
+            print(f"{case:<22}{figures:10.3g}")
 
 
-main()
+if __name__ == "__main__":
+    main()

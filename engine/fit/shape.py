@@ -60,6 +60,11 @@ class Shape:
         return attention + self._expert_parameters + (2 - self.tied) * self.vocabulary * self.hidden
 
     @property
+    def is_tiny(self) -> bool:
+        """So small that its time goes on overheads, which neither bfloat16 nor a second thread helps with."""
+        return self.parameters < 10_000_000
+
+    @property
     def stored_bytes(self) -> int:
         """On disk, and in vLLM. The trainer unpacks MXFP4."""
         return int(2 * self.parameters - self.packed * (2 - _MXFP4_BYTES) * self._expert_parameters)
@@ -81,12 +86,10 @@ class Shape:
             + 4 * self.heads * self.head_dim
             + self.active_experts * (3 * self.hidden + 8 * self.intermediate)
         )
-        # Adapters work on float32 copies of their inputs.
+        # Norms keep float32 copies.
         layer = tokens * width * (value_bytes + 1)
         return (
-            layer + self.layers * tokens * self.hidden * value_bytes
-            if checkpointed
-            else self.layers * layer
+            layer + self.layers * tokens * self.hidden * value_bytes if checkpointed else self.layers * layer
         )
 
 

@@ -1,7 +1,7 @@
 """Attempt: the student answers problems, and each answer is graded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from engine.method.context import RunContext, Stage
@@ -25,9 +25,18 @@ class Attempt:
 
 
 def attempt(run: RunContext) -> Stage[list[Attempt]]:
-    items = run.items["train"]
-    run.progress.begin(run.epoch, "attempting", len(items))
-    return (yield from answer(run, run.epoch - 1, [(item, 0, run.seed("attempt", item)) for item in items]))
+    run.progress.begin(run.epoch, "attempting", len(run.items["train"]))
+    return (yield from answer(run, run.epoch - 1, _to_attempt(run)))
+
+
+def next_attempts(run: RunContext) -> list[Request]:
+    """The next epoch's requests. They need the weights being evaluated, so can fill that batch."""
+    upcoming = _to_attempt(replace(run, epoch=run.epoch + 1)) if run.epoch < run.settings.epochs else []
+    return [answer_request(run, item, seed) for item, _, seed in upcoming]
+
+
+def _to_attempt(run: RunContext) -> list[tuple[Item, int, int]]:
+    return [(item, 0, run.seed("attempt", item)) for item in run.items["train"]]
 
 
 def student_message(run: RunContext, item: Item) -> str:
@@ -42,11 +51,13 @@ def answer_request(run: RunContext, item: Item, seed: int) -> Request:
     return Request(run.student.policy, chat.prompt(student_message(run, item)), sampling, seed)
 
 
-def answer(run: RunContext, checkpoint: int, asked: Sequence[tuple[Item, int, int]]) -> Stage[list[Attempt]]:
-    """Answers, grades and records each (item, replicate, seed)."""
+def answer(
+    run: RunContext, checkpoint: int, asked: Sequence[tuple[Item, int, int]], ahead: Sequence[Request] = ()
+) -> Stage[list[Attempt]]:
+    """Answers, grades and records each (item, replicate, seed). Those `ahead` are only stored, for later."""
     chat = run.base.chat
     requests = [answer_request(run, item, seed) for item, _, seed in asked]
-    generations = yield requests
+    generations = (yield [*requests, *ahead])[: len(requests)]
     rows: list[dict[str, Any]] = []
     for (item, replicate, _), generation in zip(asked, generations, strict=True):
         parts = chat.format.split(generation.text)

@@ -1,16 +1,18 @@
 """Evaluate: the checkpoint answers the held-out problems."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
 from engine.analysis.alerts import epoch_alerts
 from engine.analysis.funnel import funnel
-from engine.method.attempt import answer
+from engine.method.attempt import answer, next_attempts
 from engine.method.compare import Pair, compare
 from engine.method.context import RunContext, Stage, seed_from
 from engine.method.divergences import kl_terms
 from engine.models.base import Speaker
-from engine.store.generations import BASE, Policy
+from engine.store.generations import BASE, Policy, Request
 from engine.store.items import Item
 
 _FIXED_WINDOWS = 16
@@ -20,7 +22,7 @@ def evaluate(run: RunContext) -> Stage[None]:
     recorder = run.recorder
     _measure_fixed_windows(run)
     yield from answer_replicates(
-        run, run.items["eval"] + run.items["dev"], range(run.settings.eval.replicates)
+        run, run.items["eval"] + run.items["dev"], range(run.settings.eval.replicates), next_attempts(run)
     )
     if run.epoch:
         recorder.log(f"epoch {run.epoch}: {funnel(recorder.workspace, recorder.run.id, run.epoch)}")
@@ -31,7 +33,9 @@ def evaluate(run: RunContext) -> Stage[None]:
             recorder.alert(run.epoch, kind, message)
 
 
-def answer_replicates(run: RunContext, items: list[Item], replicates: range) -> Stage[None]:
+def answer_replicates(
+    run: RunContext, items: list[Item], replicates: range, ahead: Sequence[Request] = ()
+) -> Stage[None]:
     """Makes those that the checkpoint lacks."""
     made = run.recorder.answered(run.epoch)
     # The seeds leave out run and epoch, so that a changed answer comes from changed weights.
@@ -41,8 +45,8 @@ def answer_replicates(run: RunContext, items: list[Item], replicates: range) -> 
         for replicate in replicates
         if (item.id, replicate) not in made
     ]
-    run.progress.begin(run.epoch, "evaluating", len(asked))
-    yield from answer(run, run.epoch, asked)
+    run.progress.begin(run.epoch, "evaluating", len(asked) + len(ahead))
+    yield from answer(run, run.epoch, asked, ahead)
 
 
 def _measure_fixed_windows(run: RunContext) -> None:

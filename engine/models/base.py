@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import psutil
 import torch
 from peft import LoraConfig, get_peft_model, get_peft_model_state_dict
+from peft.tuners.lora import LoraLayer
 from safetensors.torch import save_file
 from transformers import AutoTokenizer
 from transformers.modeling_layers import GradientCheckpointingLayer
@@ -31,12 +32,13 @@ class BaseModel:
     def __init__(self, settings: ModelSettings, cards: range | None = None) -> None:
         """`cards` are among those that the job was given."""
         self.source, self.device = model_source(settings.name), choose_device(settings.device)
-        automatic = "bfloat16" if self.device == "cuda" else "float32"
-        self.dtype = automatic if settings.dtype == "auto" else settings.dtype
         self.commit = hub_commit(self.source, settings.revision)
         self.revision = self.commit or folder_digest(Path(self.source))
         self._cards = cards or range(settings.gpus)
-        self.model, self.shape = load_model(self.source, self.commit, self.dtype, self.device, self._cards)
+        self.model, self.shape = load_model(
+            self.source, self.commit, settings.dtype, self.device, self._cards
+        )
+        self.dtype = str(self.model.dtype).removeprefix("torch.")
         tokenizer = AutoTokenizer.from_pretrained(self.source, revision=self.commit, trust_remote_code=False)
         config = self.model.config.get_text_config()
         stops = (self.model.generation_config.eos_token_id, config.eos_token_id, tokenizer.eos_token_id)
@@ -62,6 +64,7 @@ class BaseModel:
         if self.model.supports_gradient_checkpointing:
             self.model.activation_checkpointing_enable()
         self._peft: Any = None
+        self.has_expert_adapters = False
 
     def add_adapter(self, name: str, lora: LoraSettings, seed: int) -> Any:
         """Returns the PEFT model, in which the adapter goes by `name`."""
@@ -85,6 +88,11 @@ class BaseModel:
             config.base_model_name_or_path, config.revision = self.model.name_or_path, self.commit
             self._peft.add_adapter(name, config)
         keep_expert_updates_apart(self.model)
+        self.has_expert_adapters |= bool(stacks)
+        for layer in self.model.modules():
+            if isinstance(layer, LoraLayer):
+                # Autocast rounds the adapter for its product. PEFT would keep a float32 copy of each input.
+                layer.cast_input_dtype_enabled = False
         self._peft.eval()
         return self._peft
 
@@ -97,14 +105,13 @@ class BaseModel:
     @contextmanager
     def using(self, policy: Policy) -> Iterator[Any]:
         """Gives the model with that policy's weights in effect."""
-        if self._peft is None:
-            yield self.model
-        elif policy.adapter is None:
-            with self._peft.disable_adapter():
-                yield self.model
-        else:
-            if self._peft.active_adapter != policy.adapter:
+        with ExitStack() as stack:
+            if self._peft and policy.adapter is None:
+                stack.enter_context(self._peft.disable_adapter())
+            elif self._peft and self._peft.active_adapter != policy.adapter:
                 self._peft.set_adapter(policy.adapter)
+            if self.dtype == "bfloat16":
+                stack.enter_context(torch.autocast(self.device, torch.bfloat16))
             yield self.model
 
     def checkpoint_if_needed(self, tokens: int) -> None:

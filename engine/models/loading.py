@@ -25,6 +25,12 @@ def choose_device(wish: str) -> str:
     return "cpu"
 
 
+def automatic_dtype(device: str, is_tiny: bool = False) -> str:
+    """Where a processor has no bfloat16 instructions, it is many times slower than float32."""
+    is_faster = device == "cuda" or (torch.cpu._is_avx512_bf16_supported() and not is_tiny)
+    return "bfloat16" if is_faster else "float32"
+
+
 def hub_commit(source: str, revision: str | None) -> str | None:
     """None for a folder."""
     if Path(source).is_dir():
@@ -45,6 +51,7 @@ def folder_digest(folder: Path) -> str:
 def load_model(source: str, commit: str | None, dtype: str, device: str, cards: range) -> tuple[Any, Shape]:
     config = AutoConfig.from_pretrained(source, revision=commit, trust_remote_code=False)
     shape, options = Shape.of(config.to_dict()), _placement(device, cards)
+    dtype = automatic_dtype(device, shape.is_tiny) if dtype == "auto" else dtype
     if shape.packed:
         # The packed kernels have no backward pass, so gradients would skip the experts without a word.
         options["quantization_config"] = Mxfp4Config(dequantize=True)

@@ -57,7 +57,7 @@ class ModelSettings(Section):
     gpus: Count = 1
     """How many cards the model's layers are spread over."""
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
-    """`auto` is float32 on a CPU and bfloat16 on a GPU. Adapters and the loss are always float32."""
+    """`auto` is bfloat16 on a GPU, and on a CPU that is built for it unless the model is tiny."""
     context: Count | None = None
     """The most tokens in one sequence, if that should be less than the model allows."""
     reasoning: Literal["default", "off", "on", "low", "medium", "high"] = "default"
@@ -165,7 +165,7 @@ class TrainSettings(Section):
     """Windows in one optimiser step."""
     max_grad_norm: Positive = 1.0
     """Gradients are clipped to this norm."""
-    batch_tokens: Count = 4096
+    batch_tokens: Count = 1024
     """Tokens in one training pass, padding included. It changes memory and speed, not the gradient."""
 
 

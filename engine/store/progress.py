@@ -31,7 +31,8 @@ class Progress:
         self._done += made + reused
         self._tokens += tokens
         if self.phase in _ANSWERING:
-            self._answers_left -= made + reused
+            # An attempt that is found stored was counted with the evaluation that made it.
+            self._answers_left = max(0, self._answers_left - made - reused * (self.phase == "evaluating"))
             self._answers_made += made
         if time.monotonic() - self._written >= _WRITE_EVERY_SECONDS:
             self._write()

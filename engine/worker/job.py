@@ -29,8 +29,6 @@ from engine.worker.hosting import Guest, Host
 from engine.worker.provenance import as_it_began, record_provenance
 from engine.worker.samplers import start_samplers
 
-# Below this size a second thread gains little, and loses much whenever its core is busy.
-_PARAMETERS_WORTH_THREADS = 10_000_000
 _WORK: dict[str, Callable[..., Stage[None]]] = {"train": fin_sd, "eval": evaluate_more, "probe": probe}
 
 
@@ -68,7 +66,8 @@ def run_job(root: Path, job_id: int) -> None:
             for guest in guests:
                 guest.fail(error)
             return
-        if roster.base.model.num_parameters() < _PARAMETERS_WORTH_THREADS and not other_models(settings):
+        if roster.base.shape.is_tiny and not other_models(settings):
+            # A second thread would gain little, and lose much whenever its core is busy.
             torch.set_num_threads(1)
         for guest, its_settings in zip(guests, settings, strict=True):
             guest.stage = _work(roster, guest, its_settings, samplers[0].name)

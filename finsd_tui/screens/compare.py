@@ -70,6 +70,7 @@ class CompareScreen(Page):
             self.refresh_bindings()
         rows = list(self.list.rows)
         self._widths = column_widths([cells(row) for row in rows], self.list.line_width) if rows else {}
+        self.list.styles.height = min(len(rows) + 1, self.app.size.height - 10)
         self._header.show(Text("  ") + self._joined([Text(title) for title in HEADER], None))
         title = (
             f"against {rows[0].label}; equivalent means within ±{100 * self._margin:g} points" if rows else ""

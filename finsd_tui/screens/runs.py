@@ -73,7 +73,7 @@ class RunsScreen(Page):
             if all(word in f"{run.name} {run.state} {status(run)}".lower() for word in words)
         ]
         self._names, self._brackets = name_width(runs, self.app.size.width), study_brackets(runs)
-        self.list.styles.height = min(len(runs), max(4, self.app.size.height // 3))
+        self.list.styles.height = min(len(runs), max(4, (self.app.size.height - 9) // 3))
         if runs != self.list.rows or self._chosen_id() != self.app.run_id:
             self.list.show(runs, self.app.run_id)
         self.on_row_list_moved()
@@ -90,6 +90,7 @@ class RunsScreen(Page):
         )
         lines = health(latest_funnel(self.workspace, run), alerts(self.workspace, run)) if run else []
         self._health.show(*([progress_line(run), *lines] if run else []))
+        self._health.display = run is not None
         notice = self._notice(shown)
         self._welcome.display, self.dashboard.display = bool(notice), not notice
         self._welcome.show(literal(notice))

@@ -12,7 +12,7 @@ from finsd_tui.views.text import literal
 
 
 def gib(size: int) -> str:
-    return f"{size / GIB:.1f} GiB"
+    return f"{size / GIB:.1f} GiB" if size >= GIB / 10 else f"{size / 2**20:.0f} MiB"
 
 
 def box_blocks(box: Box, vllm: str | None) -> list[Block]:

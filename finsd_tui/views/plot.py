@@ -145,6 +145,8 @@ def _title(plot: Plot, cursor: int | None, log: bool, width: int) -> Text:
                 where = f"epoch {point.x}" if plot.metric.by_epoch else steps
     reading = Text(" ").join([Text(where, "dim")] * bool(where) + readings)
     name = Text(plot.metric.title + " (log)" * log, "bold")
+    if cursor is None and len(readings) > 1 and name.cell_len + reading.cell_len >= width:
+        return name
     name.truncate(max(width - reading.cell_len - 2, 8), overflow="ellipsis")
     return Text.assemble(name, " ", reading)
 

@@ -94,7 +94,7 @@ async def test_runs_are_overlaid_with_a_legend(finsd, workspace, open_app):
     rng = random.Random(0)
     for name in ("one", "two"):
         add_steps(workspace, add_finished_run(workspace, name, rng), 20, rng)
-    async with open_app(finsd) as user:
+    async with open_app(finsd, (120, 30)) as user:
         await user.press("space", "j")
         await user.sees("● two  ◆ one")
         await user.sees(f"◆{percent(finsd.run('one').accuracy)}", f"●{percent(finsd.run('two').accuracy)}")

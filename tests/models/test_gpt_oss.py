@@ -112,7 +112,7 @@ def test_a_packed_checkpoint_goes_through_the_loop_with_attention_and_expert_lor
 
 def test_experts_are_unpacked_exactly_and_packed_ones_are_refused(packed):
     model, stored = (
-        student_of(packed, "lora.targets=attention")[1].base.model,
+        student_of(packed, "lora.targets=attention", "model.dtype=float32")[1].base.model,
         load_file(packed / "model.safetensors"),
     )
     name = "model.layers.1.mlp.experts.down_proj"

@@ -10,10 +10,14 @@ from engine.method import critique
 from engine.models.base import BaseModel
 from engine.models.drawing import draw
 from engine.models.sampler import TorchSampler
+from engine.models.slot_decoding import can_use_slots
+from engine.models.student import Student
 from engine.problems.generator import generate
+from engine.spec.loading import load
 from engine.spec.preset_files import PRACTICE_FOLDER
 from engine.spec.settings import ModelSettings
 from engine.store.generations import BASE, Request, Sampling
+from tests.tiny_models import save_random_model
 
 PLAIN = Sampling(max_tokens=12, stop_ids=(0,), temperature=1.0)
 
@@ -110,3 +114,37 @@ def test_a_withdrawn_request_leaves_and_the_others_finish(tiny):
         finished += tick.finished
         withdrawn.update(requests[:1] if tick.new_tokens else ())
     assert [result.tokens for result in finished] == [slow_sample(tiny.model, requests[1])]
+
+
+@pytest.mark.parametrize(
+    ("kind", "in_slots"), [("gpt2", True), ("llama", True), ("gemma2", False), ("gpt_oss", False)]
+)
+def test_slots_are_used_only_where_they_give_the_models_own_logits(kind, in_slots, tmp_path):
+    assert (
+        can_use_slots(BaseModel(ModelSettings(name=str(save_random_model(kind, tmp_path)), device="cpu")))
+        == in_slots
+    )
+
+
+@pytest.mark.parametrize("batch_tokens", [65536, 1500, 1])
+def test_adapters_replicates_and_latecomers_in_one_batch_get_what_each_would_alone(tmp_path, batch_tokens):
+    folder, rng, policies = save_random_model("llama", tmp_path), random.Random(0), [BASE]
+    base = BaseModel(ModelSettings(name=str(folder), device="cpu"))
+    for name, overrides in (("a", ()), ("b", ("lora.rank=3", "lora.targets=all"))):
+        student = Student(base, name, load("practice", overrides))
+        for parameter in student.adapter.parameters:
+            torch.nn.init.normal_(parameter, std=0.1)
+        policies.append(student.trainable.policy)
+    prompts = [tuple(rng.choices(range(3, 900), k=length)) for length in (1, 9, 30, 31, 420)]
+    requests = [
+        Request(policy, prompt, replace(PLAIN, max_tokens=rng.choice([2, 2, 9])), rng.getrandbits(60))
+        for policy in policies
+        for prompt in prompts * 2
+    ]
+    alone = []
+    for request in requests:
+        with base.using(request.policy) as model:
+            alone.append(slow_sample(model, request))
+    assert [result.tokens for result in sampled(base, requests, batch_tokens)] == alone
+    with base.using(policies[1]) as model:
+        assert slow_sample(model, requests[10]) == alone[10]
