@@ -1,5 +1,10 @@
-"""An evaluation: generated problems, answered in up to 256 tokens each."""
+"""An evaluation whose answers have uneven lengths.
 
+Each answer's length is drawn beforehand and holds for every side, since totals that are left to each side's
+own sampling differ by a quarter.
+"""
+
+import math
 import random
 from typing import Any
 
@@ -11,61 +16,82 @@ from engine.spec.loading import load
 from engine.spec.settings import Settings
 from engine.spec.templates import fill
 
+# Log-normal, with about the mean of SmolLM2-135M's own answers to these problems.
+_MEDIAN_LENGTH, _LOG_SPREAD, _BUDGET = 140, 0.7, 512
+
 
 def measure(size: int, seed: int) -> dict[str, Any]:
     """`size` is the number of problems."""
-    settings = load("smollm2", [f"model.name={MODEL}", f"seed={seed}"])
-    problems = random.Random(seed).choices(generate("train"), k=size)
-    messages = [fill(settings.prompts.attempt, problem=problem.statement) for problem in problems]
-    ways = ("generate", "generate, static cache", "generate_batch")
-    return verdict(
-        apart(_ours, settings, messages), {way: apart(_peer, settings, messages, way) for way in ways}
+    settings, rng = (
+        load("smollm2", [f"model.name={MODEL}", f"eval.max_tokens={_BUDGET}"]),
+        random.Random(seed),
     )
+    messages = [
+        fill(settings.prompts.attempt, problem=p.statement) for p in rng.choices(generate("train"), k=size)
+    ]
+    lengths = [min(math.ceil(_MEDIAN_LENGTH * rng.lognormvariate(0, _LOG_SPREAD)), _BUDGET) for _ in messages]
+    work = (settings, messages, lengths)
+    peers = {
+        "generate": apart(_generate, *work, "dynamic"),
+        "generate, static cache": apart(_generate, *work, "static"),
+        "generate_batch": apart(_generate_batch, *work),
+    }
+    return verdict(apart(_ours, *work), peers)
 
 
-def rendered(tokenizer: Any, message: str) -> str:
-    return str(
-        tokenizer.apply_chat_template(
-            [{"role": "user", "content": message}], add_generation_prompt=True, tokenize=False
-        )
-    )
-
-
-def _ours(settings: Settings, messages: list[str]) -> Figures:
+def _ours(settings: Settings, messages: list[str], lengths: list[int]) -> Figures:
     from engine.models.base import BaseModel
     from engine.models.sampler import TorchSampler
     from engine.store.generations import BASE, Request, Sampling
 
     base = BaseModel(settings.model)
     sampler = TorchSampler(lambda _: base, settings.sampler.batch_tokens)
-    sampling = Sampling(settings.eval.max_tokens, base.chat.stop_ids, settings.sampler.temperature)
     requests = [
-        Request(BASE, base.chat.prompt(m), sampling, hash((settings.seed, n))) for n, m in enumerate(messages)
+        Request(BASE, base.chat.prompt(message), Sampling(length, (), settings.sampler.temperature), seed)
+        for seed, (message, length) in enumerate(zip(messages, lengths, strict=True))
     ]
     return timed(lambda: sum(tick.new_tokens for tick in sampler.sample(requests, bool)))
 
 
-def _peer(settings: Settings, messages: list[str], way: str) -> Figures:
+def _generate(settings: Settings, messages: list[str], lengths: list[int], cache: str) -> Figures:
+    from benchmarks.peers import generate, load_peer, rendered
+
+    model, tokenizer = load_peer()
+    prompts = [rendered(tokenizer, message) for message in messages]
+    ends = torch.tensor(lengths, device=model.device) + max(map(len, tokenizer(prompts)["input_ids"]))
+    options = {
+        "stopping_criteria": [lambda ids, _scores, **_: ids.shape[1] >= ends],
+        "suppress_tokens": [tokenizer.eos_token_id],
+        "cache_implementation": cache,
+    }
+
+    def work() -> float:
+        replies = generate(model, tokenizer, prompts, settings, **options)
+        return sum(min(len(reply), length) for reply, length in zip(replies, lengths, strict=True))
+
+    return timed(work)
+
+
+def _generate_batch(settings: Settings, messages: list[str], lengths: list[int]) -> Figures:
+    """Through the manager that `generate_batch` wraps, which takes a length for each request."""
     from transformers import ContinuousBatchingConfig, GenerationConfig
 
-    from benchmarks import peers
+    from benchmarks.peers import load_peer, rendered
 
-    model, tokenizer = peers.load_peer()
-    prompts = [rendered(tokenizer, message) for message in messages]
-    torch.manual_seed(settings.seed)
-    if way != "generate_batch":
-        options = {"cache_implementation": "static"} if "static" in way else {}
-        return timed(lambda: sum(map(len, peers.generate(model, tokenizer, prompts, settings, **options))))
-    ids = tokenizer(prompts, add_special_tokens=False)["input_ids"]
+    model, tokenizer = load_peer()
+    prompts = tokenizer([rendered(tokenizer, message) for message in messages])["input_ids"]
     sampling = GenerationConfig(
-        do_sample=True,
-        temperature=settings.sampler.temperature,
-        top_k=0,
-        max_new_tokens=settings.eval.max_tokens,
-        eos_token_id=tokenizer.eos_token_id,
+        do_sample=True, temperature=settings.sampler.temperature, top_k=0, eos_token_id=-1
     )
-    pages = sum(-(-(len(each) + settings.eval.max_tokens) // 32) for each in ids)
-    paging = ContinuousBatchingConfig(page_size=32, num_blocks=2 * pages, max_batch_tokens=512)
-    return timed(
-        lambda: sum(len(r.generated_tokens) for r in model.generate_batch(ids, sampling, paging).values())
-    )
+    pages = sum(math.ceil((len(prompt) + _BUDGET) / 32) for prompt in prompts)
+    paging = ContinuousBatchingConfig(page_size=32, num_blocks=pages, max_batch_tokens=512)
+
+    def work() -> float:
+        with model.continuous_batching_context_manager(
+            sampling, continuous_batching_config=paging
+        ) as manager:
+            for prompt, length in zip(prompts, lengths, strict=True):
+                manager.add_request(prompt, max_new_tokens=length, eos_token_id=-1)
+            return sum(len(manager.get_result(timeout=600).generated_tokens) for _ in prompts)
+
+    return timed(work)

@@ -22,6 +22,11 @@ def load_peer() -> tuple[Any, Any]:
     return model, AutoTokenizer.from_pretrained(MODEL, padding_side="left")
 
 
+def rendered(tokenizer: Any, message: str) -> str:
+    chat = [{"role": "user", "content": message}]
+    return str(tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False))
+
+
 def generate(
     model: Any, tokenizer: Any, prompts: Sequence[str], settings: Settings, **options: Any
 ) -> list[list[int]]:

@@ -77,13 +77,13 @@ def _peer(arms: list[Settings]) -> Figures:
 
 def _peer_arm(settings: Settings, with_base: bool) -> float:
     from benchmarks import peers
-    from benchmarks.generate import rendered
 
     (model, tokenizer), problems = peers.load_peer(), load_data(settings).splits
 
     def prompts(split: str) -> list[str]:
         return [
-            rendered(tokenizer, fill(settings.prompts.attempt, problem=p.statement)) for p in problems[split]
+            peers.rendered(tokenizer, fill(settings.prompts.attempt, problem=p.statement))
+            for p in problems[split]
         ]
 
     def answer(split: str) -> float:

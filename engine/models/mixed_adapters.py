@@ -41,7 +41,8 @@ class MixedAdapters:
     def _forward_for(self, layer: Any) -> Any:
         names = [name for name in self._names if name in layer.lora_A]
         if not names:
-            return layer.base_layer
+            # Not the module itself: assigning that would register a child, and leave PEFT's forward in place.
+            return layer.base_layer.__call__
         ranks = tuple((name, layer.r[name]) for name in names)
         owners = [self._names.index(name) for name, rank in ranks for _ in range(rank)]
         self._owners[ranks] = torch.tensor(owners, device=self._device)

@@ -130,7 +130,7 @@ def test_slots_are_used_only_where_they_give_the_models_own_logits(kind, in_slot
 def test_adapters_replicates_and_latecomers_in_one_batch_get_what_each_would_alone(tmp_path, batch_tokens):
     folder, rng, policies = save_random_model("llama", tmp_path), random.Random(0), [BASE]
     base = BaseModel(ModelSettings(name=str(folder), device="cpu"))
-    for name, overrides in (("a", ()), ("b", ("lora.rank=3", "lora.targets=all"))):
+    for name, overrides in (("first", ()), ("second", ("lora.rank=3", "lora.targets=all"))):
         student = Student(base, name, load("practice", overrides))
         for parameter in student.adapter.parameters:
             torch.nn.init.normal_(parameter, std=0.1)
@@ -146,5 +146,9 @@ def test_adapters_replicates_and_latecomers_in_one_batch_get_what_each_would_alo
         with base.using(request.policy) as model:
             alone.append(slow_sample(model, request))
     assert [result.tokens for result in sampled(base, requests, batch_tokens)] == alone
+    # The base and the attention-only adapter, each with no other in the batch to cover the other layers.
+    for part in (slice(0, 10), slice(10, 20)):
+        with base.using(policies[2]):
+            assert [result.tokens for result in sampled(base, requests[part], batch_tokens)] == alone[part]
     with base.using(policies[1]) as model:
         assert slow_sample(model, requests[10]) == alone[10]
