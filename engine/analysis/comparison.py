@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from statistics import fmean, stdev
+from statistics import fmean, mean, stdev
 from typing import Any
 
 import numpy as np
@@ -147,7 +147,7 @@ def _summary(arm: Arm, study: str | None) -> dict[str, Any]:
         "label": label,
         "runs": names,
         "epoch": arm[0].epoch,
-        "accuracy": fmean(by_seed),
+        "accuracy": mean(by_seed),
         "spread": stdev(by_seed) if len(arm) > 1 else None,
         "completion_rate": completion if arm[0].settings.get("completion_known", True) else None,
         "mean_tokens": fmean(tokens) if tokens else None,

@@ -3,7 +3,8 @@
 import time
 import traceback
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 
 from engine.jobs.failures import explain
@@ -42,6 +43,15 @@ class Guest:
         except Exception as error:
             self.fail(error)
         return []
+
+    def receive(self, asked: list[Request], made: list[Generation], tick: Tick) -> None:
+        if self.ended:
+            return
+        self.recorder.use(made)
+        self.progress.advance(len(made), tokens=tick.new_tokens)
+        for check in tick.checks:
+            if any(request.policy == check.policy for request in asked):
+                self.recorder.sampler_check(check.policy.digest, check.gap, check.effect)
 
     def fail(self, error: Exception) -> None:
         self.end("failed", explain(error, self.progress.phase), "".join(traceback.format_exception(error)))
@@ -89,27 +99,27 @@ class Host:
         def wanted(request: Request) -> bool:
             return not all(guest.ended for guest in waiting[keys[request]])
 
-        batches = {
-            sampler: [r for r in distinct if self._sampler(r) is sampler] for sampler in self._samplers
-        }
-        ticks = (
-            tick for sampler, batch in batches.items() if batch for tick in sampler.sample(batch, wanted)
-        )
-        for tick in _gathered(ticks):
-            with self._workspace.writing():
-                made = {keys[r.request]: self._store(keys[r.request], r) for r in tick.finished}
-                for guest in (guest for guest in asked if not guest.ended):
-                    its = [made[key] for key in made for waiter in waiting[key] if waiter is guest]
-                    guest.recorder.use(its)
-                    guest.progress.advance(len(its), tokens=tick.new_tokens)
-                    for check in tick.checks:
-                        if any(request.policy == check.policy for request in asked[guest]):
-                            guest.recorder.sampler_check(check.policy.digest, check.gap, check.effect)
-            known |= made
-            self._obey_stops()
+        # A sampler that is left suspended by an error would keep its adapters in effect.
+        with closing(self._sample(distinct, wanted)) as ticks:
+            for tick in _gathered(ticks):
+                with self._workspace.writing():
+                    made = {keys[r.request]: self._store(keys[r.request], r) for r in tick.finished}
+                    for guest, requests in asked.items():
+                        guest.receive(
+                            requests, [made[k] for k in made for g in waiting[k] if g is guest], tick
+                        )
+                known |= made
+                self._obey_stops()
         return {
             guest: [known[keys[r]] for r in requests] for guest, requests in asked.items() if not guest.ended
         }
+
+    def _sample(
+        self, requests: list[Request], wanted: Callable[[Request], bool]
+    ) -> Generator[Tick, None, None]:
+        for sampler in dict.fromkeys(self._samplers):
+            if its := [request for request in requests if self._sampler(request) is sampler]:
+                yield from sampler.sample(its, wanted)
 
     def _look_up(self, asked: dict[Guest, list[str]]) -> tuple[dict[str, Generation], dict[str, list[Guest]]]:
         """The generations that are stored already, and who waits for each of the others."""

@@ -19,7 +19,7 @@ from engine.fit.box import find_vllm
 from engine.fit.memory import GIB, job_needs, served_adapters
 from engine.jobs.gpus import visible_cards
 from engine.models.base import BaseModel
-from engine.spec.needs import gpus_needed, other_models
+from engine.spec.needs import other_models
 from engine.spec.settings import Settings
 
 SERVED_NAME = "base"
@@ -114,7 +114,7 @@ def environment(runs: Sequence[Settings], executable: str) -> dict[str, str]:
     """Its own cards, if it has any, are the job's last."""
     model, sampler = runs[0].model, runs[0].sampler
     cards = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
-    its_cards = cards[gpus_needed(runs, vllm=False) :] if sampler.gpus else cards[: model.gpus]
+    its_cards = cards[-sampler.gpus :] if sampler.gpus else cards[: model.gpus]
     withheld = (
         "PYTHONPATH",
         "VLLM_API_KEY",
