@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from engine.errors import UserError
+from engine.spec.dotted import flatten
 from engine.spec.incidental import INCIDENTAL
 from engine.store.runs import Run, find_run, list_runs, study_runs
 from engine.store.workspace import Workspace
@@ -57,11 +58,7 @@ def read_entry(workspace: Workspace, run: Run, epoch: int | None = None, split: 
     [record] = workspace.rows(
         "SELECT settings, sampler, dtype, model_revision, versions FROM runs WHERE id = ?", run.id
     )
-    settings: dict[str, Any] = {}
-    for section, value in json.loads(record["settings"]).items():
-        settings |= (
-            {f"{section}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {section: value}
-        )
+    settings = flatten(json.loads(record["settings"]))
     name = run.name if epoch is None else f"{run.name}@{epoch or 'base'}"
     tallies = {key: Tally(*tally) for key, *tally in rows}
     made_with = {

@@ -63,6 +63,14 @@ def on_policy_share(workspace: Workspace, run: Run) -> float | None:
     return share
 
 
+def sampler_and_gap(workspace: Workspace, run: Run) -> tuple[str | None, float | None]:
+    """The gap is the widest that a probe found between the sampler and the trainer."""
+    sql = """SELECT sampler, (SELECT max(gap) FROM sampler_checks WHERE run_id = runs.id)
+             FROM runs WHERE id = ?"""
+    sampler, gap = workspace.connection.execute(sql, [run.id]).fetchone()
+    return sampler, gap
+
+
 def report_card(workspace: Workspace, run: Run) -> dict[str, Any]:
     sql = """SELECT model_revision, device, dtype, sampler, versions, data_fingerprint, settings
              FROM runs WHERE id = ?"""
@@ -76,7 +84,7 @@ def report_card(workspace: Workspace, run: Run) -> dict[str, Any]:
         "checkpoints": [asdict(checkpoint) for checkpoint in checkpoints(workspace, run)],
         "funnels": [asdict(funnel(workspace, run.id, epoch)) for epoch in range(1, (run.epoch or 0) + 1)],
         "alerts": [asdict(alert) for alert in alerts(workspace, run)],
-        "sampler_gap": workspace.value("SELECT max(gap) FROM sampler_checks WHERE run_id = ?", run.id),
+        "sampler_gap": sampler_and_gap(workspace, run)[1],
         "on_policy": on_policy_share(workspace, run),
         **record,
     }

@@ -7,7 +7,7 @@ from pathlib import Path
 from engine.fit.box import Box, find_vllm, uses_vllm
 from engine.fit.memory import GIB, Needs, job_needs
 from engine.fit.shape import Shape, shape_of
-from engine.spec.fields import flatten
+from engine.spec.dotted import flatten
 from engine.spec.loading import check
 from engine.spec.needs import gpus_needed, other_models
 from engine.spec.preset_files import model_source

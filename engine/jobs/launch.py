@@ -6,7 +6,7 @@ from pathlib import Path
 from engine.errors import UserError
 from engine.jobs.submit import submit
 from engine.spec.data import RunData, load_data
-from engine.spec.fields import flatten
+from engine.spec.dotted import flatten
 from engine.spec.incidental import INCIDENTAL
 from engine.spec.loading import SettingsError, check, parse_overrides
 from engine.spec.settings import Settings

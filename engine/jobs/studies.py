@@ -8,7 +8,7 @@ from engine.jobs.launch import add_run
 from engine.jobs.submit import submit
 from engine.problems.problem import fingerprint
 from engine.spec.data import RunData, load_data
-from engine.spec.fields import flatten
+from engine.spec.dotted import flatten
 from engine.spec.incidental import INCIDENTAL
 from engine.spec.settings import Settings
 from engine.spec.study import Planned, Study
@@ -25,14 +25,37 @@ class Place:
 
 
 def plan_study(workspace: Workspace, name: str, study: Study) -> list[Place]:
+    return _places(workspace, name, study, _read_data(study))
+
+
+def launch_study(workspace: Workspace, spec: str, name: str, study: Study) -> list[Place]:
+    """Returns the plan as it stood: the places with no run are those that it filled."""
+    # Before the write lock, since reading may mean a download.
+    data = _read_data(study)
+    with workspace.writing():
+        places, runs = _places(workspace, name, study, data), []
+        for place in (place for place in places if not place.existing):
+            wished = free_name(workspace, f"{name}-{place.planned.suffix}")
+            runs.append(add_run(workspace, wished, spec, place.planned.settings, place.data))
+            workspace.update("runs", {"id": runs[-1].id}, study=name, arm=place.planned.arm)
+        submit(workspace, runs, study.jobs)
+    return places
+
+
+def _read_data(study: Study) -> list[RunData]:
+    """For each run. An arm's seeds share one reading."""
+    read = cache(load_data)
+    return [read(planned.settings.model_copy(update={"seed": 0})) for planned in study.runs]
+
+
+def _places(workspace: Workspace, name: str, study: Study, read: list[RunData]) -> list[Place]:
     """Refuses where a run exists that the file would now make differently: its results would mislead."""
     present = study_runs(workspace, name)
     if not present:
         check_name(workspace, name)
     by_place = {(run.arm, stored_settings(workspace, run.id)["seed"]): run for run in present}
-    places, read = [], cache(load_data)
-    for planned in study.runs:
-        data = read(planned.settings.model_copy(update={"seed": 0}))
+    places = []
+    for planned, data in zip(study.runs, read, strict=True):
         existing = by_place.get((planned.arm, planned.settings.seed))
         if existing and (changed := _changes(workspace, existing, planned.settings, data)):
             raise UserError(
@@ -41,19 +64,6 @@ def plan_study(workspace: Workspace, name: str, study: Study) -> list[Place]:
             )
         places.append(Place(planned, data, existing))
     return places
-
-
-def launch_study(workspace: Workspace, spec: str, name: str, study: Study) -> list[Run]:
-    """Returns the runs that it added."""
-    with workspace.writing():
-        missing = [place for place in plan_study(workspace, name, study) if not place.existing]
-        runs = []
-        for place in missing:
-            wished = free_name(workspace, f"{name}-{place.planned.suffix}")
-            runs.append(add_run(workspace, wished, spec, place.planned.settings, place.data))
-            workspace.update("runs", {"id": runs[-1].id}, study=name, arm=place.planned.arm)
-        submit(workspace, runs, study.jobs)
-    return runs
 
 
 def _changes(workspace: Workspace, run: Run, settings: Settings, data: RunData) -> list[str]:

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from engine.spec.fields import FIELDS, flatten
+from engine.spec.dotted import flatten
+from engine.spec.fields import FIELDS
 from engine.spec.loading import SettingsError, load, read_spec, with_model_defaults
 from engine.spec.preset_files import PRACTICE_MODEL, preset_paths
 from engine.spec.settings import Settings

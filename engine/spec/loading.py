@@ -11,7 +11,8 @@ from pydantic import ValidationError
 
 from engine.errors import UserError, nearest
 from engine.problems.sources import is_named
-from engine.spec.fields import FIELDS, flatten, nest
+from engine.spec.dotted import flatten, nest
+from engine.spec.fields import FIELDS
 from engine.spec.preset_files import PRACTICE_MODEL, preset_paths
 from engine.spec.settings import OWN_WEIGHTS, Settings
 

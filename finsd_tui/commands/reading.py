@@ -57,7 +57,13 @@ def show(name: RunArgument, as_json: JsonOption = False, workspace: WorkspaceOpt
 
 
 def run_summary(workspace: "Workspace", run: "Run") -> list["Block"]:
-    from engine.analysis.report_card import alerts, checkpoints, latest_funnel, on_policy_share, report_card
+    from engine.analysis.report_card import (
+        alerts,
+        checkpoints,
+        latest_funnel,
+        on_policy_share,
+        sampler_and_gap,
+    )
     from finsd_tui.views.blocks import Paragraph, labelled
     from finsd_tui.views.run import checkpoint_table, health, pace, status
     from finsd_tui.views.text import literal
@@ -70,14 +76,10 @@ def run_summary(workspace: "Workspace", run: "Run") -> list["Block"]:
         blocks.append(
             Paragraph(literal(f"off-policy: {1 - share:.0%} of its windows were not the student's own"))
         )
-    card = report_card(workspace, run)
-    if card["sampler"]:
-        gap = (
-            ""
-            if card["sampler_gap"] is None
-            else f"; at most {card['sampler_gap']:.2g} nats a token from the trainer"
-        )
-        blocks.append(labelled("sampler:", card["sampler"] + gap, 9))
+    sampler, gap = sampler_and_gap(workspace, run)
+    if sampler:
+        checked = "" if gap is None else f"; at most {gap:.2g} nats a token from the trainer"
+        blocks.append(labelled("sampler:", sampler + checked, 9))
     if evaluated and evaluated[-1].adapter:
         blocks.append(labelled("adapter:", evaluated[-1].adapter, 9))
     return blocks

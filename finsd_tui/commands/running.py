@@ -86,7 +86,7 @@ def _run_study(workspace: "Workspace", spec: str, name: str, study: "Study", dry
     from engine.jobs.studies import launch_study, plan_study
     from finsd_tui.views.blocks import table
 
-    places = plan_study(workspace, name, study)
+    places = plan_study(workspace, name, study) if dry_run else launch_study(workspace, spec, name, study)
     missing = sum(not place.existing for place in places)
     if dry_run:
         rows = [
@@ -96,8 +96,6 @@ def _run_study(workspace: "Workspace", spec: str, name: str, study: "Study", dry
             for p in places
         ]
         print_blocks(table(("run", "state"), rows, left=2))
-    else:
-        launch_study(workspace, spec, name, study)
     say(f"{'Would queue' if dry_run else 'Queued'} {missing} of the {len(places)} runs of {name}.")
     if ended := sum(p.existing.state in ("stopped", "failed", "lost") for p in places if p.existing):
         say(f"{ended} ended early; `finsd resume {name}` goes on with them.")

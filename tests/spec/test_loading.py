@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.errors import UserError
-from engine.spec.fields import FIELDS, flatten
+from engine.spec.dotted import flatten
+from engine.spec.fields import FIELDS
 from engine.spec.loading import load
 from engine.spec.preset_files import preset_paths
 from engine.spec.templates import fill
