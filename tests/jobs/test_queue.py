@@ -110,7 +110,8 @@ def test_a_worker_does_not_outlive_its_supervisor(finsd):
     start_endless(finsd, "r")
     os.kill(psutil.Process(finsd.when("r", lambda run: run.pid).pid).ppid(), signal.SIGKILL)
     until(lambda: not finsd.processes())
-    assert finsd.run("r").state == "lost"
+    # A dying process loses its command line before its locks.
+    assert finsd.when("r", lambda run: not run.active).state == "lost"
 
 
 def test_stopping_ends_the_workers_children_too(finsd, tmp_path):
