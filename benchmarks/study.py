@@ -55,11 +55,13 @@ def _ours(study: Path) -> Figures:
     command = subprocess.Popen(
         [sys.executable, "-m", "finsd_tui", "run", study, "-w", root, "--wait"], stdout=subprocess.DEVNULL
     )
-    while command.poll() is None:
-        with Workspace(root, create=False) as workspace, suppress(psutil.Error):
-            if pid := workspace.value("SELECT pid FROM jobs"):
-                peak = max(peak, psutil.Process(pid).memory_info().rss)
-        time.sleep(0.2)
+    with Workspace(root) as workspace:
+        while command.returncode is None:
+            with suppress(psutil.Error):
+                if pid := workspace.value("SELECT pid FROM jobs"):
+                    peak = max(peak, psutil.Process(pid).memory_info().rss)
+            with suppress(subprocess.TimeoutExpired):
+                command.wait(0.2)
     seconds = time.perf_counter() - began
     if command.returncode:
         raise RuntimeError("the study failed")

@@ -3,7 +3,7 @@
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from engine.models.sink_attention import SINK_ATTENTION
+from engine.models.block_attention import BLOCK_ATTENTION
 from engine.spec.preset_files import PRACTICE_FOLDER
 
 _SHAPE = {
@@ -16,6 +16,8 @@ _GROUPED = {"num_key_value_heads": 2, "head_dim": 8, "intermediate_size": 32}
 _EXTRAS = {
     "gpt2": {},
     "llama": _GROUPED,
+    "mistral": _GROUPED | {"sliding_window": 8},
+    "gemma3_text": _GROUPED | {"sliding_window": 8, "layer_types": ["sliding_attention", "full_attention"]},
     "gemma2": _GROUPED | {"sliding_window": 8, "final_logit_softcapping": 2.0},
     "gpt_oss": _GROUPED | {"sliding_window": 8, "num_local_experts": 4, "num_experts_per_tok": 2},
 }
@@ -63,7 +65,7 @@ def assert_attention_matches_eager(device, length, tolerance):
     ids = torch.randint(len(tokenizer), (2, length), device=device)
     attention = [weights for name, weights in model.named_parameters() if "self_attn" in name]
     found = []
-    for implementation in ("eager", SINK_ATTENTION):
+    for implementation in ("eager", BLOCK_ATTENTION):
         model.config._attn_implementation = implementation
         output = model(input_ids=ids, labels=ids, use_cache=False)
         found.append((output.logits, *torch.autograd.grad(output.loss, attention)))

@@ -9,7 +9,7 @@ from engine.spec.settings import Settings
 GIB = 2**30
 # Logits exist for this many positions at a time, however long a window is.
 CHUNK_TOKENS = 256
-# Attention with sinks holds this many scores at a time.
+# Block attention holds this many scores at a time.
 ATTENTION_SCORES = 2**26
 _PROCESS_BYTES = GIB
 _VLLM_WORKING_BYTES = 3 * GIB

@@ -118,7 +118,10 @@ class Supervisor:
         defaults = {
             "OMP_NUM_THREADS": str(threads),
             # By default idle threads spin for so long that one busy core slows a run tenfold.
-            "GOMP_SPINCOUNT": "1000",
+            "GOMP_SPINCOUNT": "10000",
+            # Or else each pass hands its tensors' memory back to the kernel, and the next faults it in again.
+            "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+            "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
             # Passes of uneven length would otherwise fragment the share of a card that vLLM leaves.
             "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True",
             "HF_HUB_DISABLE_TELEMETRY": "1",

@@ -12,6 +12,9 @@ from engine.models.base import Speaker
 from engine.models.batching import padded_batches
 from engine.store.generations import Tokens
 
+# Few enough to stay in a processor's cache, and for malloc to reuse their memory.
+_CPU_CHUNK_LOGITS = 1 << 22
+
 # Takes the chunk's positions among all window tokens, log p and log q. Gives a row for each position.
 Measure = Callable[[Tensor, Tensor, Tensor], dict[str, Tensor]]
 
@@ -39,6 +42,9 @@ def compare(
     # Models that share a tokenizer may pad their vocabularies to different sizes.
     vocabulary = min(student.base.vocabulary, teacher.base.vocabulary)
     chunks, order = [], []
+    chunk = (
+        min(CHUNK_TOKENS, _CPU_CHUNK_LOGITS // vocabulary) if student.base.device == "cpu" else CHUNK_TOKENS
+    )
     for indices in padded_batches(range(len(pairs)), lambda index: len(pairs[index]), batch_tokens):
         with torch.no_grad():
             teacher_NH = teacher.states([(pairs[i].teacher_context, pairs[i].window) for i in indices])
@@ -46,7 +52,7 @@ def compare(
         positions_N = torch.cat([torch.arange(starts[i], starts[i + 1]) for i in indices])
         gradients = []
         for at_C, ours_CH, theirs_CH in zip(
-            *(each.detach().split(CHUNK_TOKENS) for each in (positions_N, student_NH, teacher_NH)),
+            *(each.detach().split(chunk) for each in (positions_N, student_NH, teacher_NH)),
             strict=True,
         ):
             log_p_CV = student.base.head.log_probabilities(ours_CH.requires_grad_(), vocabulary)
@@ -60,4 +66,4 @@ def compare(
             student_NH.backward(torch.cat(gradients))
         order.append(positions_N)
     back_N = torch.cat(order).argsort()
-    return {name: torch.cat([chunk[name] for chunk in chunks])[back_N] for name in chunks[0]}
+    return {name: torch.cat([each[name] for each in chunks])[back_N] for name in chunks[0]}

@@ -64,5 +64,8 @@ def _mean_kl(run: RunContext, policy: Policy, pairs: list[Pair]) -> float:
     def measure(_: Tensor, log_p_CV: Tensor, log_q_CV: Tensor) -> dict[str, Tensor]:
         return {"kl": kl_terms(log_p_CV, log_q_CV).sum(-1)}
 
-    student, batch_tokens = Speaker(run.base, policy), run.settings.train.batch_tokens
-    return float(compare(student, run.teacher.frozen, pairs, batch_tokens, measure)["kl"].mean().clamp(min=0))
+    student, train = Speaker(run.base, policy), run.settings.train
+    # In the batches that they were trained in, for which the frozen model's states are at hand.
+    steps = (pairs[at : at + train.items_per_step] for at in range(0, len(pairs), train.items_per_step))
+    measured = [compare(student, run.teacher.frozen, step, train.batch_tokens, measure) for step in steps]
+    return float(torch.cat([each["kl"] for each in measured]).mean().clamp(min=0))

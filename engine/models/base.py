@@ -16,13 +16,17 @@ from transformers import AutoTokenizer
 from transformers.modeling_layers import GradientCheckpointingLayer
 from transformers.pytorch_utils import Conv1D
 
+from engine.models.block_attention import BLOCK_ATTENTION
 from engine.models.chat import Chat
 from engine.models.expert_lora import keep_expert_updates_apart
 from engine.models.head import Head
-from engine.models.loading import choose_device, folder_digest, hub_commit, load_model
+from engine.models.kept_states import KeptStates
+from engine.models.loading import automatic_dtype, choose_device, folder_digest, hub_commit, load_model
+from engine.models.packed_linear import pack_linear_layers
+from engine.models.slot_trial import gives_the_models_own_logits
 from engine.spec.preset_files import model_source
 from engine.spec.settings import LoraSettings, ModelSettings
-from engine.store.generations import Policy, Tokens
+from engine.store.generations import BASE, Policy, Tokens
 
 WEIGHTS_FILE = "adapter_model.safetensors"
 _TARGETS = {"attention": "attn|attention", "experts": "attn|attention|expert", "all": ""}
@@ -47,7 +51,13 @@ class BaseModel:
         )
         self.chat = Chat(tokenizer, stop_ids, settings.reasoning)
         self.context = min(self.shape.context, settings.context or self.shape.context)
+        self.takes_our_attention = gives_the_models_own_logits(self.model)
+        if self.device == "cpu" and self.dtype == automatic_dtype("cpu") == "bfloat16":
+            pack_linear_layers(self.model)
+            if self.takes_our_attention:
+                self.model.config._attn_implementation = BLOCK_ATTENTION
         self.head = Head(self.model)
+        self.frozen_states = KeptStates()
         self.vocabulary: int = self.model.get_output_embeddings().weight.shape[0]
         self._linear_layers = [
             name
@@ -99,7 +109,8 @@ class BaseModel:
     def save_adapter(self, name: str, folder: Path, weights_file: str = WEIGHTS_FILE) -> None:
         """In the layout that PEFT and vLLM load."""
         self._peft.peft_config[name].save_pretrained(folder)
-        weights = get_peft_model_state_dict(self._peft, adapter_name=name, save_embedding_layers=False)
+        its_own = {key: p.detach() for key, p in self._peft.named_parameters() if name in key.split(".")}
+        weights = get_peft_model_state_dict(self._peft, its_own, name, save_embedding_layers=False)
         save_file(weights, folder / weights_file, metadata={"format": "pt"})
 
     @contextmanager
@@ -142,8 +153,13 @@ class Speaker:
             self.base.checkpoint_if_needed(
                 len(rows) * max(len(context) + len(rest) for context, rest in rows)
             )
+        elif self.policy.digest == BASE.digest and (kept := self.base.frozen_states.get(rows)) is not None:
+            return kept
         with self.base.using(self.policy):
-            return self.base.head.inputs(rows)
+            states = self.base.head.inputs(rows)
+        if self.policy.digest == BASE.digest:
+            self.base.frozen_states.keep(rows, states)
+        return states
 
     @torch.no_grad()
     def log_probabilities(self, context: Tokens, continuation: Tokens) -> list[float]:

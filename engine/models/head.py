@@ -5,7 +5,9 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
+from engine.models.block_attention import BLOCK_ATTENTION
 from engine.store.generations import Tokens
 
 
@@ -20,14 +22,22 @@ class Head:
     def inputs(self, rows: Sequence[tuple[Tokens, Tokens]]) -> torch.Tensor:
         """The state from which each token of each (context, continuation) is drawn, end to end."""
         sequences = [torch.tensor(context + continuation[:-1]) for context, continuation in rows]
-        # Padding on the right needs no mask: under causal attention no real token sees it.
-        ids_BS = torch.nn.utils.rnn.pad_sequence(sequences, batch_first=True)
-        scored_BS = torch.zeros_like(ids_BS, dtype=torch.bool)
-        for scored_S, (context, continuation) in zip(scored_BS, rows, strict=True):
-            scored_S[len(context) - 1 : len(context) - 1 + len(continuation)] = True
+        scored = [
+            torch.arange(len(sequence)) >= len(context) - 1
+            for sequence, (context, _) in zip(sequences, rows, strict=True)
+        ]
+        if self._model.config._attn_implementation == BLOCK_ATTENTION:
+            ids_BS, scored_BS = torch.cat(sequences)[None], torch.cat(scored)[None]
+            lengths = [len(sequence) for sequence in sequences]
+            positions_BS = torch.cat([torch.arange(length) for length in lengths])[None]
+            packing = {"position_ids": positions_BS.to(self._model.device), "packed_lengths": lengths}
+        else:
+            # Padding on the right needs no mask: under causal attention no real token sees it.
+            ids_BS, scored_BS = (pad_sequence(each, batch_first=True) for each in (sequences, scored))
+            packing = {}
         # The mask is applied here, since accelerate would move it to the first card and not the last.
         with self._given(None) as received:
-            self._model(input_ids=ids_BS.to(self._model.device), use_cache=False)
+            self._model(input_ids=ids_BS.to(self._model.device), use_cache=False, **packing)
         return received[0][scored_BS]
 
     def log_probabilities(self, hidden_NH: torch.Tensor, vocabulary: int | None = None) -> torch.Tensor:

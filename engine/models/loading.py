@@ -12,7 +12,7 @@ from transformers.utils.quantization_config import Mxfp4Config
 
 from engine.errors import UserError
 from engine.fit.shape import Shape
-from engine.models.sink_attention import SINK_ATTENTION
+from engine.models.block_attention import BLOCK_ATTENTION
 
 
 def choose_device(wish: str) -> str:
@@ -67,7 +67,7 @@ def load_model(source: str, commit: str | None, dtype: str, device: str, cards: 
             f"out of memory while loading: {source} does not fit on {len(cards)} cards; give it more"
         )
     if config.model_type == "gpt_oss":
-        model.config._attn_implementation = SINK_ATTENTION
+        model.config._attn_implementation = BLOCK_ATTENTION
     if shape.packed:
         # Unpacking gives bfloat16 whatever was asked for.
         for parameter in model.parameters():

@@ -1,5 +1,6 @@
 """Started by a supervisor as `python -P -m engine.worker WORKSPACE JOB`."""
 
+import gc
 import os
 import signal
 import sys
@@ -15,9 +16,12 @@ def _die_with_supervisor() -> None:
 
 def main() -> None:
     threading.Thread(target=_die_with_supervisor, daemon=True).start()
-    # After the watchdog, since importing torch takes seconds.
+    # After the watchdog, since importing torch takes seconds. Its objects last, so are never worth a search.
+    gc.disable()
     from engine.worker.job import run_job
 
+    gc.freeze()
+    gc.enable()
     run_job(Path(sys.argv[1]), int(sys.argv[2]))
     # All is recorded, and the next job waits for this one's card: skip torch's slow teardown.
     sys.stderr.flush()

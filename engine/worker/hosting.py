@@ -23,6 +23,7 @@ from engine.store.progress import Progress
 from engine.store.recorder import Recorder
 from engine.store.runs import State
 from engine.store.workspace import Workspace
+from engine.worker.threads import ThreadShare
 
 _STORE_EVERY_SECONDS = 0.25
 
@@ -67,6 +68,8 @@ class Host:
     ) -> None:
         """`samplers` are the students' and any other model's."""
         self._workspace, self._roster, self._guests, self._samplers = workspace, roster, guests, samplers
+        # Rounding varies with the number of threads, and float32 promises identical reruns.
+        self._threads = ThreadShare() if roster.base.dtype != "float32" else None
 
     def serve_all(self) -> None:
         asked = {guest: guest.resume(None) for guest in self._guests}
@@ -110,6 +113,8 @@ class Host:
                         )
                 known |= made
                 self._obey_stops()
+                if self._threads:
+                    self._threads.adjust()
         return {
             guest: [known[keys[r]] for r in requests] for guest, requests in asked.items() if not guest.ended
         }

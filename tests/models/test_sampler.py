@@ -116,14 +116,17 @@ def test_a_withdrawn_request_leaves_and_the_others_finish(tiny):
     assert [result.tokens for result in finished] == [slow_sample(tiny.model, requests[1])]
 
 
-@pytest.mark.parametrize(
-    ("kind", "in_slots"), [("gpt2", True), ("llama", True), ("gemma2", False), ("gpt_oss", False)]
-)
-def test_slots_are_used_only_where_they_give_the_models_own_logits(kind, in_slots, tmp_path):
-    assert (
-        can_use_slots(BaseModel(ModelSettings(name=str(save_random_model(kind, tmp_path)), device="cpu")))
-        == in_slots
-    )
+@pytest.mark.parametrize("kind", ["gpt2", "llama", "mistral", "gemma3_text", "gpt_oss", "gemma2"])
+def test_each_architecture_samples_its_own_tokens_and_in_slots_unless_it_caps_scores(kind, tmp_path):
+    base = BaseModel(ModelSettings(name=str(save_random_model(kind, tmp_path)), device="cpu"))
+    assert can_use_slots(base) == (kind != "gemma2")
+    rng = random.Random(0)
+    start = rng.choices(range(3, 900), k=19)
+    prompts = [(*start[:shared], *rng.choices(range(3, 900), k=7)) for shared in (0, 3, 8, 19, 19)]
+    requests = [Request(BASE, prompt, PLAIN, seed) for seed, prompt in enumerate(prompts)]
+    alone = [slow_sample(base.model, request) for request in requests]
+    for batch_tokens in (65536, 80, 1):
+        assert [result.tokens for result in sampled(base, requests, batch_tokens)] == alone
 
 
 @pytest.mark.parametrize("batch_tokens", [65536, 1500, 1])
