@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --constraint constraints.txt --editable
 
-.PHONY: demo test test-slow test-vllm test-gpu lint docs
+.PHONY: demo test test-slow test-vllm test-wheel test-gpu lint docs
 
 demo: .venv/.finsd
 	$(BIN)/finsd demo
@@ -17,6 +17,9 @@ test-slow: .venv/.dev
 VLLM ?= .venv-vllm/bin/vllm
 test-vllm: .venv/.dev $(VLLM)
 	TEST_VLLM=$(abspath $(VLLM)) $(BIN)/pytest -m vllm
+
+test-wheel:
+	PYTHON=$(PYTHON) scripts/check_wheel.sh
 
 # It needs no network, so it installs nothing: run `make test` once first, or name an environment's PYTEST.
 PYTEST ?= $(BIN)/pytest

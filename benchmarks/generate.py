@@ -5,12 +5,19 @@ own sampling differ by a quarter.
 """
 
 import math
+import os
 import random
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+import psutil
 import torch
 
-from benchmarks.sides import MODEL, Figures, apart, timed, verdict
+from benchmarks.sides import Figures, apart, model_name, timed, verdict
+from engine.fit.box import find_vllm
 from engine.problems.generator import generate
 from engine.spec.loading import load
 from engine.spec.settings import Settings
@@ -23,7 +30,7 @@ _MEDIAN_LENGTH, _LOG_SPREAD, _BUDGET = 140, 0.7, 512
 def measure(size: int, seed: int) -> dict[str, Any]:
     """`size` is the number of problems."""
     settings, rng = (
-        load("smollm2", [f"model.name={MODEL}", f"eval.max_tokens={_BUDGET}"]),
+        load("smollm2", [f"model.name={model_name()}", f"eval.max_tokens={_BUDGET}"]),
         random.Random(seed),
     )
     messages = [
@@ -36,21 +43,47 @@ def measure(size: int, seed: int) -> dict[str, Any]:
         "generate, static cache": apart(_generate, *work, "static"),
         "generate_batch": apart(_generate_batch, *work),
     }
-    return verdict(apart(_ours, *work), peers)
+    report = verdict(apart(_ours, *work, False), peers)
+    return ({"finsd with vLLM": apart(_ours, *work, True)} if find_vllm(settings.sampler) else {}) | report
 
 
-def _ours(settings: Settings, messages: list[str], lengths: list[int]) -> Figures:
+def _ours(settings: Settings, messages: list[str], lengths: list[int], vllm: bool) -> Figures:
     from engine.models.base import BaseModel
     from engine.models.sampler import TorchSampler
+    from engine.models.sampling import Sampler
     from engine.store.generations import BASE, Request, Sampling
 
     base = BaseModel(settings.model)
-    sampler = TorchSampler(lambda _: base, settings.sampler.batch_tokens)
     requests = [
         Request(BASE, base.chat.prompt(message), Sampling(length, (), settings.sampler.temperature), seed)
         for seed, (message, length) in enumerate(zip(messages, lengths, strict=True))
     ]
-    return timed(lambda: sum(tick.new_tokens for tick in sampler.sample(requests, bool)))
+
+    def sample(sampler: Sampler) -> Figures:
+        return timed(
+            lambda: sum(len(r.tokens) for tick in sampler.sample(requests, bool) for r in tick.finished)
+        )
+
+    if not vllm:
+        return sample(TorchSampler(lambda _: base, settings.sampler.batch_tokens))
+    with _vllm(base, settings) as server:
+        # Its memory is in other processes.
+        return {name: figure for name, figure in sample(server).items() if name != "peak_megabytes"}
+
+
+@contextmanager
+def _vllm(base: Any, settings: Settings) -> Iterator[Any]:
+    from engine.models.vllm.sampler import VllmSampler
+    from engine.models.vllm.server import start_server
+
+    os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")
+    with tempfile.TemporaryDirectory() as folder:
+        server = start_server(base, [settings], Path(folder), Path(folder, "vllm.log"))
+        try:
+            yield VllmSampler(base, settings.sampler, Path(folder), server)
+        finally:
+            for process in psutil.Process().children(recursive=True):
+                process.kill()
 
 
 def _generate(settings: Settings, messages: list[str], lengths: list[int], cache: str) -> Figures:

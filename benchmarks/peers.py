@@ -10,7 +10,7 @@ from peft import LoraConfig, PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from trl.experimental.sdft import SDFTConfig, SDFTTrainer
 
-from benchmarks.sides import MODEL
+from benchmarks.sides import model_name
 from engine.models.loading import automatic_dtype, choose_device
 from engine.spec.settings import Settings
 
@@ -18,8 +18,10 @@ from engine.spec.settings import Settings
 def load_peer() -> tuple[Any, Any]:
     """In the dtype that finsd takes on this machine."""
     device = choose_device("auto")
-    model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=automatic_dtype(device), device_map=device)
-    return model, AutoTokenizer.from_pretrained(MODEL, padding_side="left")
+    model = AutoModelForCausalLM.from_pretrained(
+        model_name(), dtype=automatic_dtype(device), device_map=device
+    )
+    return model, AutoTokenizer.from_pretrained(model_name(), padding_side="left")
 
 
 def rendered(tokenizer: Any, message: str) -> str:

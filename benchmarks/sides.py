@@ -6,14 +6,18 @@ import resource
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
 Figures = dict[str, float]
+T = TypeVar("T")
 
-MODEL = os.environ.get("FINSD_BENCHMARK_MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")
 _MOST_TOKEN_IMBALANCE = 1.25
+
+
+def model_name() -> str:
+    return os.environ.get("FINSD_BENCHMARK_MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")
 
 
 def timed(work: Callable[[], float]) -> Figures:
@@ -28,7 +32,7 @@ def timed(work: Callable[[], float]) -> Figures:
     return {"seconds": seconds, "tokens": tokens, "peak_megabytes": peak / 1e6}
 
 
-def apart(side: Callable[..., Figures], *arguments: Any) -> Figures:
+def apart(side: Callable[..., T], *arguments: Any) -> T:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _keep_output_clean) as process:
         return process.submit(side, *arguments).result()
 

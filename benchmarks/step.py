@@ -5,7 +5,7 @@ from typing import Any
 
 from transformers import AutoTokenizer
 
-from benchmarks.sides import MODEL, Figures, apart, timed, verdict
+from benchmarks.sides import Figures, apart, model_name, timed, verdict
 from engine.problems.generator import generate
 from engine.spec.loading import load
 from engine.spec.settings import Settings
@@ -15,7 +15,7 @@ Rows = list[tuple[str, str]]
 
 def measure(size: int, seed: int) -> dict[str, Any]:
     """`size` is the number of windows. Both sides sample all 100 tokens of each."""
-    settings = load("smollm2", [f"model.name={MODEL}", f"train.items_per_step={size}", f"seed={seed}"])
+    settings = load("smollm2", [f"model.name={model_name()}", f"train.items_per_step={size}", f"seed={seed}"])
     rows = _prefixes(size, random.Random(seed))
     peers = {f"TRL, micro-batch {micro}": apart(_trl, settings, rows, micro) for micro in sorted({1, size})}
     return verdict(apart(_ours, settings, rows), peers)
@@ -23,7 +23,7 @@ def measure(size: int, seed: int) -> dict[str, Any]:
 
 def _prefixes(count: int, rng: random.Random) -> Rows:
     """A question and then worked solutions, up to lengths that are spread evenly on a log scale."""
-    tokenizer, problems, rows = AutoTokenizer.from_pretrained(MODEL), generate("train"), []
+    tokenizer, problems, rows = AutoTokenizer.from_pretrained(model_name()), generate("train"), []
     for number in range(count):
         first, length = rng.choice(problems), 200 * 10 ** ((number + rng.random()) / count)
         message = [{"role": "user", "content": first.question}]

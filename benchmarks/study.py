@@ -13,7 +13,7 @@ from typing import Any
 
 import psutil
 
-from benchmarks.sides import MODEL, Figures, apart, timed, verdict
+from benchmarks.sides import Figures, apart, model_name, timed, verdict
 from engine.problems.grading import grade
 from engine.spec.data import load_data
 from engine.spec.settings import Settings
@@ -26,6 +26,7 @@ preset = "smollm2"
 model.name = "{model}"
 seed = {seed}
 data = {{ train_limit = {size}, eval_limit = {held_out} }}
+sampler.backend = "torch"
 train.on = "all"
 window.start = "beginning"
 eval.max_tokens = 128
@@ -41,7 +42,7 @@ def measure(size: int, seed: int) -> dict[str, Any]:
     """`size` is the number of training problems, a multiple of four. Twice as many are held out."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "study.toml")
-        path.write_text(_STUDY.format(model=MODEL, seed=seed, size=size, held_out=2 * size))
+        path.write_text(_STUDY.format(model=model_name(), seed=seed, size=size, held_out=2 * size))
         ours, study = _ours(path), load_study(str(path))
     assert study
     began = time.perf_counter()

@@ -69,6 +69,8 @@ def add_answered_run(
                 "correct": rng.random() < ease + checkpoint / 50,
                 "finish": "stop",
                 "tokens": trace_words,
+                "hedges": rng.randrange(20),
+                "answer_depth": rng.random(),
                 "answer_start": 0,
                 "steps": [(end - len(line) - 1, end - 1) for line, end in zip(lines, ends, strict=True)],
             }

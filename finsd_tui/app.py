@@ -16,7 +16,7 @@ from textual.screen import Screen
 from engine.errors import UserError
 from engine.jobs.gpus import Card, visible_cards
 from engine.store.runs import Run, list_runs, run_by_id
-from engine.store.workspace import Workspace
+from engine.store.workspace import Workspace, in_words
 from finsd_tui.screens.help import HelpScreen, own_bindings
 from finsd_tui.screens.page import Page
 from finsd_tui.views.palette import DARK, LIGHT
@@ -89,7 +89,7 @@ class FinsdApp(App[None]):
             yield
         except (UserError, OSError, sqlite3.DatabaseError) as error:
             self.clear_notifications()
-            self.tell(str(error), failed=True)
+            self.tell(in_words(error), failed=True)
 
     def tell(self, message: str, failed: bool = False) -> None:
         self.notify(literal(message).plain, severity="error" if failed else "information", markup=False)

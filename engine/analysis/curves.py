@@ -6,7 +6,14 @@ from typing import NamedTuple
 from engine.store.workspace import Workspace
 
 STEP_METRICS = ("kl", "grad_norm", "entropy", "window_tokens", "prefix_age", "seconds")
-_EPOCH_METRICS = ("accuracy", "dev_accuracy", "completion_rate", "mean_tokens", "fixed_kl")
+_EPOCH_METRICS = (
+    "accuracy",
+    "dev_accuracy",
+    "untrained_accuracy",
+    "completion_rate",
+    "mean_tokens",
+    "fixed_kl",
+)
 _MOST_POINTS = 500
 
 

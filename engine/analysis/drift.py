@@ -1,12 +1,10 @@
 """How a run's traces change in manner from checkpoint to checkpoint, and which errors get fixed."""
 
 import json
-import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from statistics import fmean
 
-from engine.problems.wording import HEDGES, hedge_pattern, task_pieces
+from engine.problems.wording import HEDGES, count_hedges, task_pieces
 from engine.store.runs import stored_settings
 from engine.store.workspace import Workspace
 
@@ -41,50 +39,27 @@ class Drift:
 
 
 def read_drift(workspace: Workspace, run_id: int, hedges: str | None = None) -> Drift:
-    if hedges is None:
-        hedges = stored_settings(workspace, run_id).get("drift", {}).get("hedges", HEDGES)
-    pattern, styles = hedge_pattern(hedges), _style_shares(workspace, run_id, hedges)
-    hedged, tokens, depths = Counter[int](), defaultdict(list), defaultdict(list)
-    traces = workspace.connection.execute(
-        """SELECT checkpoint, tokens, extracted, text FROM items JOIN attempts ON item_id = items.id
-           JOIN generations ON generations.id = generation_id WHERE run_id = ? AND split = 'eval'""",
+    own = stored_settings(workspace, run_id).get("drift", {}).get("hedges", HEDGES)
+    hedges = own if hedges is None else hedges
+    # Those of the run's own list were counted as each answer was made. Others take a pass over every trace.
+    workspace.connection.create_function("count_hedges", 1, lambda text: count_hedges(text, hedges))
+    counted = (
+        "hedges" if hedges == own else "(SELECT count_hedges(text) FROM generations WHERE id = generation_id)"
+    )
+    rows = workspace.connection.execute(
+        f"""SELECT checkpoint, avg(nullif(tokens, 0)), 1000.0 * sum(iif(tokens, {counted}, 0)) / sum(tokens),
+                   avg(answer_depth)
+            FROM items JOIN attempts ON item_id = items.id
+            WHERE run_id = ? AND split = 'eval' GROUP BY 1 ORDER BY 1""",
         [run_id],
     )
-    seen = set()
-    for epoch, count, extracted, text in traces:
-        seen.add(epoch)
-        if count:
-            hedged[epoch] += len(pattern.findall(text.lower()))
-            tokens[epoch].append(count)
-        if extracted and (depth := answer_depth(text, extracted)) is not None:
-            depths[epoch].append(depth)
-    epochs = [
-        EpochDrift(
-            epoch,
-            fmean(tokens[epoch]) if tokens[epoch] else None,
-            1000 * hedged[epoch] / sum(tokens[epoch]) if tokens[epoch] else None,
-            fmean(depths[epoch]) if depths[epoch] else None,
-            *styles.get(epoch, (None, None)),
-        )
-        for epoch in sorted(seen)
-    ]
+    styles = _style_shares(workspace, run_id, hedges)
+    epochs = [EpochDrift(*row, *styles.get(row[0], (None, None))) for row in rows]
     sql = """SELECT avg(other.correct) FROM items JOIN attempts AS failed ON failed.item_id = items.id
              JOIN attempts AS other ON (other.item_id, other.checkpoint) = (items.id, 0)
              WHERE other.id != failed.id
                AND run_id = ? AND split = 'eval' AND failed.checkpoint = 0 AND NOT failed.correct"""
     return Drift(hedges, epochs, _fix_rates(workspace, run_id), workspace.value(sql, run_id))
-
-
-def answer_depth(text: str, extracted: str) -> float | None:
-    """Finds the same number, whatever its commas and trailing zeros, and not as part of a longer one."""
-    number = re.search(r"\d+(?:\.\d*[1-9])?", extracted.replace(",", ""))
-    if number is None:
-        return None
-    text, digits = re.sub(r",(?=\d{3})", "", text), re.escape(number[0])
-    zeros = "0*" if "." in number[0] else r"(?:\.0+)?"
-    # The digits come first, which lets the search skip ahead to them.
-    found = re.search(rf"{digits}(?<![\d.]{digits}){zeros}(?!\.?\d)", text)
-    return found.end() / len(text) if found else None
 
 
 def _style_shares(workspace: Workspace, run_id: int, hedges: str) -> dict[int, tuple[float | None, float]]:

@@ -15,7 +15,8 @@ from engine.store.workspace import Workspace
 _ATTEMPT = "split, items.name AS item, checkpoint, replicate"
 _OF_ATTEMPTS = "items JOIN attempts ON attempts.item_id = items.id"
 TABLES = {
-    "checkpoints": """epoch, accuracy, dev_accuracy, completion_rate, mean_tokens, kl, fixed_kl
+    "checkpoints": """epoch, accuracy, dev_accuracy, untrained_accuracy,
+        completion_rate, mean_tokens, kl, fixed_kl
                       FROM checkpoints""",
     "steps": """step, epoch, kl, grad_norm, entropy, window_tokens, prefix_age, tokens, seconds, skipped
                 FROM steps""",

@@ -18,6 +18,8 @@ class Checkpoint:
     kl: float | None
     fixed_kl: float | None
     dev_accuracy: float | None
+    untrained_accuracy: float | None
+    """On held-out problems of the families that were left out of training."""
     adapter: str | None
 
 
@@ -31,7 +33,8 @@ class Alert:
 def checkpoints(workspace: Workspace, run: Run) -> list[Checkpoint]:
     """Those that have been evaluated."""
     rows = workspace.rows(
-        """SELECT epoch, accuracy, completion_rate, mean_tokens, kl, fixed_kl, dev_accuracy
+        """SELECT epoch, accuracy, completion_rate, mean_tokens, kl, fixed_kl,
+                  dev_accuracy, untrained_accuracy
            FROM checkpoints WHERE run_id = ? AND accuracy NOTNULL ORDER BY epoch""",
         run.id,
     )

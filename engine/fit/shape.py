@@ -93,11 +93,14 @@ class Shape:
         )
 
 
+def known_configs() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("shapes.toml").read_text(encoding="utf-8"))
+
+
 @cache
 def shape_of(name: str, revision: str | None = None) -> Shape:
     """Fetches at most the model's config.json."""
-    known = tomllib.loads(Path(__file__).with_name("shapes.toml").read_text(encoding="utf-8"))
-    if name in known:
+    if name in (known := known_configs()):
         return Shape.of(known[name])
     path = Path(model_source(name), "config.json")
     try:

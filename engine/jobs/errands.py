@@ -7,11 +7,13 @@ from typing import Any
 from engine.analysis.item import Attempt
 from engine.errors import UserError
 from engine.jobs.submit import submit
-from engine.problems.problem import fingerprint
-from engine.problems.sources import is_named, load_problems
+from engine.problems.problem import Problem, fingerprint
+from engine.problems.sources import is_file, load_problems
+from engine.spec.data import reading_of
+from engine.spec.settings import Settings
 from engine.store.editing import add_items, create_errand
 from engine.store.items import read_items, require_split
-from engine.store.runs import Run, require_model, run_by_id
+from engine.store.runs import Run, require_model, run_by_id, stored_settings
 from engine.store.workspace import Workspace
 
 
@@ -27,8 +29,13 @@ def queue_evaluation(
     evaluated = _evaluated(workspace, run)
     if missing := sorted(set(epochs) - set(evaluated)):
         raise UserError(f"{run.name} has no checkpoint {missing[0]}; it has 0 to {evaluated[-1]}")
+    # Before the write lock, since reading may mean a download.
+    settings = Settings.model_validate(stored_settings(workspace, run.id))
+    problems = load_problems(data, reading_of(settings, for_training=False)) if data else []
     with workspace.writing():
-        split = _add_problems(workspace, run, data) if data else require_split(workspace, run.id, split)
+        split = (
+            _add_problems(workspace, run, data, problems) if data else require_split(workspace, run.id, split)
+        )
         sql = """SELECT max(replicate) + 1 FROM items JOIN attempts ON item_id = items.id
                  WHERE run_id = ? AND split = ? AND checkpoint = ?"""
         # Replicate 0 of a training item is the one that is trained on, even where it is yet to be made.
@@ -81,13 +88,13 @@ def _evaluated(workspace: Workspace, run: Run) -> list[int]:
     return [row["epoch"] for row in rows]
 
 
-def _add_problems(workspace: Workspace, run: Run, source: str) -> str:
+def _add_problems(workspace: Workspace, run: Run, source: str, problems: list[Problem]) -> str:
     """They become a split of their own, so that the run's accuracy keeps its meaning."""
-    problems, split = load_problems(source), source if is_named(source) else Path(source).name
+    split = Path(source).name if is_file(source) else source
     trained_on = {
-        item.problem.key for item in read_items(workspace, "run_id = ? AND split = 'train'", run.id)
+        item.problem.wording for item in read_items(workspace, "run_id = ? AND split = 'train'", run.id)
     }
-    offered, problems = len(problems), [problem for problem in problems if problem.key not in trained_on]
+    offered, problems = len(problems), [problem for problem in problems if problem.wording not in trained_on]
     if not problems:
         raise UserError(f"{run.name} trained on every problem in {split}; for those, use --split train")
     if left_out := offered - len(problems):
@@ -98,7 +105,9 @@ def _add_problems(workspace: Workspace, run: Run, source: str) -> str:
             "REPLACE",
         )
     present = [item.problem for item in read_items(workspace, "run_id = ? AND split = ?", run.id, split)]
-    if split in ("train", "dev", "eval") or (present and fingerprint(present) != fingerprint(problems)):
+    if split in ("train", "dev", "eval", "untrained") or (
+        present and fingerprint(present) != fingerprint(problems)
+    ):
         raise UserError(f"{run.name} has other problems under the name {split}; rename the file")
     if not present:
         add_items(workspace, run.id, split, problems)

@@ -18,6 +18,12 @@ _KNOWN = {
     r"GatedRepoError": (
         "the model is gated; accept its terms on huggingface.co and run `hf auth login`, then resume"
     ),
+    r"trust_remote_code": (
+        "the model needs code of its own; if you trust that, set model.trust_remote_code=true"
+    ),
+    r"(?:no|have a) file named .{0,20}\.safetensors": (
+        "the model has no safetensors weights, and finsd unpickles nothing; convert it"
+    ),
     r"RevisionNotFoundError": "the model has no such revision; check model.revision",
     r"RepositoryNotFoundError|HFValidationError|not a valid model identifier": (
         "there is no such model; check the spelling of model.name, or run `hf auth login` if it is private"

@@ -31,9 +31,8 @@ def launch(workspace: Workspace, spec: str, settings: Settings, name: str | None
 
 def add_run(workspace: Workspace, name: str, spec: str, settings: Settings, data: RunData) -> Run:
     run = create_run(workspace, name, spec, settings.model_dump(), data.splits)
-    if data.kept_out:
-        message = f"{data.kept_out} training problems are also held out, and were left out"
-        workspace.insert("alerts", {"run_id": run.id, "epoch": 0, "kind": "overlap", "message": message})
+    if data.overlap:
+        Recorder(workspace, run).alert(0, "overlap", data.overlap)
     return run
 
 

@@ -11,7 +11,7 @@ from engine.spec.data import RunData, load_data
 from engine.spec.dotted import flatten
 from engine.spec.incidental import INCIDENTAL
 from engine.spec.settings import Settings
-from engine.spec.study import Planned, Study
+from engine.spec.study import MOST_PROBLEMS, Planned, Study
 from engine.store.editing import check_name, free_name
 from engine.store.runs import Run, stored_settings, study_runs
 from engine.store.workspace import Workspace
@@ -45,7 +45,15 @@ def launch_study(workspace: Workspace, spec: str, name: str, study: Study) -> li
 def _read_data(study: Study) -> list[RunData]:
     """For each run. An arm's seeds share one reading."""
     read = cache(load_data)
-    return [read(planned.settings.model_copy(update={"seed": 0})) for planned in study.runs]
+    data, places = [], 0
+    for planned in study.runs:
+        data.append(read(planned.settings.model_copy(update={"seed": 0})))
+        if (places := places + sum(map(len, data[-1].splits.values()))) > MOST_PROBLEMS:
+            raise UserError(
+                f"the study's runs hold over {MOST_PROBLEMS:,} problems between them, which is the most; "
+                "lower data.train_limit, or split the study"
+            )
+    return data
 
 
 def _places(workspace: Workspace, name: str, study: Study, read: list[RunData]) -> list[Place]:

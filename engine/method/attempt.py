@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from engine.method.context import RunContext, Stage
-from engine.problems.answers import marked
+from engine.problems.marking import marked
 from engine.problems.steps import Span
 from engine.spec.templates import fill
 from engine.store.generations import Generation, Request, Sampling, Tokens
@@ -70,7 +70,15 @@ def answer(
                 "generation_id": generation.id,
                 "finish": generation.finish,
                 "tokens": len(generation.tokens),
-                **marked(item.problem, generation.text, parts.reasoning, parts.answer_start, finished),
+                **marked(
+                    run.grader,
+                    run.settings.drift.hedges,
+                    item.problem,
+                    generation.text,
+                    parts.reasoning,
+                    parts.answer_start,
+                    finished,
+                ),
             }
         )
     return [

@@ -37,10 +37,11 @@ def restore(run: RunContext) -> bool:
         load_checkpoint(run, last["epoch"], last["adapter"])
         run.recorder.log(f"resuming from the checkpoint of epoch {run.epoch}")
     evaluated = last is not None and last["accuracy"] is not None
-    per_evaluation = (len(run.items["eval"]) + len(run.items["dev"])) * run.settings.eval.replicates
+    per_evaluation = len(run.held_out) * run.settings.eval.replicates
     epochs_left = run.settings.epochs - run.epoch
     run.progress.expect(
-        epochs_left * len(run.items["train"]) + (epochs_left + (not evaluated)) * per_evaluation
+        epochs_left * len(run.items["train"]) + (epochs_left + (not evaluated)) * per_evaluation,
+        run.settings.epochs,
     )
     return evaluated
 

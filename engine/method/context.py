@@ -9,6 +9,7 @@ from typing import TypeVar
 from engine.models.base import BaseModel, Speaker
 from engine.models.student import Student
 from engine.models.teacher import Teacher
+from engine.problems.grading import Grader
 from engine.spec.settings import Settings
 from engine.store.generations import Generation, Request
 from engine.store.items import Item
@@ -29,11 +30,17 @@ class RunContext:
     teacher: Teacher
     writer: Speaker | None
     """None for an endpoint."""
+    grader: Grader
     items: dict[str, list[Item]]
     recorder: Recorder
     progress: Progress
     epoch: int = 0
     step: int = 0
+
+    @property
+    def held_out(self) -> list[Item]:
+        """What each checkpoint is evaluated on."""
+        return self.items["eval"] + self.items["untrained"] + self.items["dev"]
 
     def seed(self, purpose: str, item: Item | None = None) -> int:
         return seed_from(self.settings.seed, self.epoch, purpose, item and item.problem.key)

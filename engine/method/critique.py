@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from engine.problems.problem import Problem
+from engine.problems.steps import without_own_number
 from engine.spec.settings import PromptSettings
 from engine.spec.templates import fill
 
@@ -29,7 +30,7 @@ def question(prompts: PromptSettings, problem: Problem, steps: list[str], finish
     return fill(
         prompts.locate,
         problem=problem.statement,
-        steps="\n".join(f"Step {number}: {step}" for number, step in enumerate(steps, 1)),
+        steps="\n".join(f"Step {number}: {without_own_number(step)}" for number, step in enumerate(steps, 1)),
         answer=problem.answer,
         cut_off="" if finished else prompts.cut_off,
     )

@@ -21,9 +21,7 @@ _FIXED_WINDOWS = 16
 def evaluate(run: RunContext) -> Stage[None]:
     recorder = run.recorder
     _measure_fixed_windows(run)
-    yield from answer_replicates(
-        run, run.items["eval"] + run.items["dev"], range(run.settings.eval.replicates), next_attempts(run)
-    )
+    yield from answer_replicates(run, run.held_out, range(run.settings.eval.replicates), next_attempts(run))
     if run.epoch:
         recorder.log(f"epoch {run.epoch}: {funnel(recorder.workspace, recorder.run.id, run.epoch)}")
     with recorder.workspace.writing():

@@ -7,7 +7,6 @@ from engine.method.attempt import answer_request
 from engine.method.context import RunContext, Stage
 from engine.method.locate import Diagnosis
 from engine.method.writing import Question, write
-from engine.problems.grading import grade
 from engine.spec.templates import fill
 
 # An empty hint means that the source has none for this item. None means that none is wanted.
@@ -72,7 +71,7 @@ def _sibling(run: RunContext, diagnoses: list[Diagnosis]) -> Stage[list[str | No
             each.text for each in siblings[index * count : (index + 1) * count] if each.finish == "stop"
         )
         answers = (text[run.base.chat.format.split(text).answer_start :].strip() for text in finished)
-        right = next((answer for answer in answers if grade(answer, item.problem.answer).correct), "")
+        right = next((answer for answer in answers if run.grader(answer, item.problem.answer).correct), "")
         hints.append(right and fill(run.settings.prompts.solution, solution=right))
     return hints
 

@@ -39,11 +39,11 @@ class BaseModel:
         self.commit = hub_commit(self.source, settings.revision)
         self.revision = self.commit or folder_digest(Path(self.source))
         self._cards = cards or range(settings.gpus)
-        self.model, self.shape = load_model(
-            self.source, self.commit, settings.dtype, self.device, self._cards
-        )
+        self.model, self.shape = load_model(self.source, self.commit, settings, self.device, self._cards)
         self.dtype = str(self.model.dtype).removeprefix("torch.")
-        tokenizer = AutoTokenizer.from_pretrained(self.source, revision=self.commit, trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(
+            self.source, revision=self.commit, trust_remote_code=settings.trust_remote_code
+        )
         config = self.model.config.get_text_config()
         stops = (self.model.generation_config.eos_token_id, config.eos_token_id, tokenizer.eos_token_id)
         stop_ids = (

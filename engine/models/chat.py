@@ -1,6 +1,8 @@
 """The one place where text becomes token ids and token ids become text."""
 
+import re
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 from tokenizers.decoders import DecodeStream
@@ -11,6 +13,7 @@ from engine.store.generations import Tokens
 
 # Some templates print today's date, which would make each day's prompts different ones.
 _FIXED_DATE = "{%- macro strftime_now(format) -%}2026-01-01{%- endmacro -%}"
+_MARKER = re.compile(r"<.+>|\[.+\]")
 _REASONING_OPTIONS: dict[str, dict[str, object]] = {
     "default": {},
     "on": {"enable_thinking": True},
@@ -30,6 +33,10 @@ class Chat:
         self.stop_ids: Tokens = tuple(sorted(set(stop_ids)))
         # SentencePiece puts a space before whatever it encodes. After a line break it does not.
         self._anchor = "\n" if self.piece(self._encode("a")[0]).startswith(" ") else ""
+        markers = [token for token in tokenizer.get_added_vocab() if _MARKER.fullmatch(token)]
+        self._marker = re.compile("|".join(map(re.escape, markers)) or "(?!)")
+        # Left to itself, transformers defuses only the markers that the template happens to spell out.
+        tokenizer.chat_control_tokens = [*markers, *(tokenizer.chat_control_tokens or ())]
         self.format = detect_format(tokenizer.get_added_vocab(), self.decode(self.prompt("?")))
 
     @property
@@ -50,7 +57,11 @@ class Chat:
 
     def encode(self, text: str, *, markers: bool = False) -> Tokens:
         """Text that continues other text. Control strings become control tokens only with `markers`."""
-        return self._encode(self._anchor + text, markers)[len(self._encode(self._anchor)) :]
+        # A tokenizer splits only the tokens that it calls special, and Qwen3's `</think>` is not one.
+        breaks = [] if markers else sorted({m.start() + 1 for m in self._marker.finditer(text)})
+        skipped = len(self._encode(self._anchor))
+        parts = (self._anchor + text[start:end] for start, end in pairwise([0, *breaks, len(text)]))
+        return tuple(token for part in parts for token in self._encode(part, markers)[skipped:])
 
     def _encode(self, text: str, markers: bool = False) -> Tokens:
         return tuple(self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=not markers))

@@ -13,6 +13,7 @@ from transformers.utils.quantization_config import Mxfp4Config
 from engine.errors import UserError
 from engine.fit.shape import Shape
 from engine.models.block_attention import BLOCK_ATTENTION
+from engine.spec.settings import ModelSettings
 
 
 def choose_device(wish: str) -> str:
@@ -42,16 +43,19 @@ def folder_digest(folder: Path) -> str:
     """A local model has no commit, so its contents stand for one."""
     digest = hashlib.sha256()
     for path in sorted(folder.iterdir()):
-        if path.suffix in (".safetensors", ".json", ".jinja"):
+        if path.suffix in (".safetensors", ".json", ".jinja", ".py"):
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
     return f"sha256:{digest.hexdigest()[:32]}"
 
 
-def load_model(source: str, commit: str | None, dtype: str, device: str, cards: range) -> tuple[Any, Shape]:
-    config = AutoConfig.from_pretrained(source, revision=commit, trust_remote_code=False)
+def load_model(
+    source: str, commit: str | None, settings: ModelSettings, device: str, cards: range
+) -> tuple[Any, Shape]:
+    origin: dict[str, Any] = {"revision": commit, "trust_remote_code": settings.trust_remote_code}
+    config = AutoConfig.from_pretrained(source, **origin)
     shape, options = Shape.of(config.to_dict()), _placement(device, cards)
-    dtype = automatic_dtype(device, shape.is_tiny) if dtype == "auto" else dtype
+    dtype = automatic_dtype(device, shape.is_tiny) if settings.dtype == "auto" else settings.dtype
     if shape.packed:
         # The packed kernels have no backward pass, so gradients would skip the experts without a word.
         options["quantization_config"] = Mxfp4Config(dequantize=True)
@@ -59,7 +63,7 @@ def load_model(source: str, commit: str | None, dtype: str, device: str, cards: 
         # Left to choose, transformers gives the teacher's pass another kernel than the student's.
         options["experts_implementation"] = "grouped_mm"
     model: Any = AutoModelForCausalLM.from_pretrained(
-        source, revision=commit, dtype=dtype, use_safetensors=True, trust_remote_code=False, **options
+        source, dtype=dtype, use_safetensors=True, **origin, **options
     )
     require_gradients(model, source)
     if {"cpu", "disk"} & set(getattr(model, "hf_device_map", {}).values()) and device == "cuda":

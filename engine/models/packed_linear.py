@@ -41,5 +41,5 @@ class _Product(torch.autograd.Function):
         return _product(inputs, packed, bias)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
         return gradient @ context.weight, None, None, None

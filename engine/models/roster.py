@@ -22,9 +22,7 @@ class Roster:
 
     def speaker(self, name: str) -> Speaker:
         if name not in self._others:
-            settings = self._settings.model_copy(
-                update={"name": name, "revision": None, "context": None, "reasoning": "default"}
-            )
+            settings = ModelSettings(name=name, device=self._settings.device, dtype=self._settings.dtype)
             self._others[name] = BaseModel(settings, self._cards[name])
         return Speaker(self._others[name], Policy(None, "base", name))
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from engine.errors import UserError
-from engine.problems.finance_reasoning import read_problems
 from engine.problems.problem import Problem
+from engine.problems.problem_files import Reading, read_problems
 
 PARTS = ("train", "dev", "hard", "medium", "easy")
 _COMMIT = "b0fe6455396f831955e4eb988472b4a563403bc5"
@@ -28,9 +28,9 @@ _VARIABLE = "FINSD_FINANCE_REASONING"
 
 def benchmark_problems(part: str) -> list[Problem]:
     if part not in _OF_MEDIUM:
-        return read_problems(_file(part))
+        return read_problems(str(_file(part)), Reading())
     # A few questions are there twice, and must not land on both sides.
-    distinct = list({problem.question: problem for problem in read_problems(_file("medium"))}.values())
+    distinct = list({problem.question: problem for problem in benchmark_problems("medium")}.values())
     random.Random(0).shuffle(distinct)
     return distinct[_OF_MEDIUM[part]]
 

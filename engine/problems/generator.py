@@ -63,6 +63,12 @@ class Case:
         words = treatment.rule.format(item=self.item)
         return f"{words[0].upper()}{words[1:]}."
 
+    @property
+    def formula(self) -> str:
+        """The rule, and the whole calculation in words. It holds none of the problem's numbers."""
+        asked, formula = self.family.asked, self.right.formula.format(item=self.item)
+        return f"{self.rule(self.right)}\n{asked[0].upper()}{asked[1:]} = {formula}"
+
     def work(self, treatment: Treatment, slips: dict[int, int] | None = None) -> Working:
         """Solves the case. `slips` maps a sum's position to an error that is carried onwards."""
         values, lines, exact, result = dict(self.numbers), [], True, 0
@@ -75,7 +81,7 @@ class Case:
         lines.insert(1, self.rule(treatment))
         return Working([*lines, f"The answer is {result}."], result, exact)
 
-    def problem(self, id: str) -> Problem:
+    def problem(self, id: str, with_formula: bool = False) -> Problem:
         cue = (self.family.traps | self.family.plain)[self.item]
         working = self.work(self.right)
         return Problem(
@@ -83,7 +89,7 @@ class Case:
             question=self.family.question.format(who=self.who, cue=cue, **self.numbers),
             answer=working.answer,
             solution="\n".join(working.lines),
-            hint=self.rule(self.right),
+            hint=self.formula if with_formula else self.rule(self.right),
             family=self.family.name,
         )
 
@@ -111,5 +117,5 @@ def generate_cases(split: str) -> dict[str, Case]:
     return {f"{split}-{number}": case for number, case in enumerate(cases, 1)}
 
 
-def generate(split: str) -> list[Problem]:
-    return [case.problem(id) for id, case in generate_cases(split).items()]
+def generate(split: str, with_formulas: bool = False) -> list[Problem]:
+    return [case.problem(id, with_formulas) for id, case in generate_cases(split).items()]

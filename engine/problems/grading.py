@@ -1,45 +1,26 @@
 """Finds a reply's final answer and compares it with the truth, by FinanceReasoning's rule.
 
-Finding comes first and is told only whether the truth is a boolean, so it cannot favour the right number.
+Finding comes first and is told only what kind the truth is, so it cannot favour the right answer.
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from engine.problems.numbers import NUMBER, pattern, plain, scaled_value_of, value_of
 from engine.problems.problem import Answer
+from engine.problems.statements import ABOUT, LABEL, final_statement, without_remarks
+from engine.problems.text_grading import as_letter, comparable, letter_in, phrases_in
 
 TOLERANCE = 0.002
+_YES_NO = {"yes": True, "no": False}
+_UNIT = pattern(r"%?(?: [a-z]++){1,3}")
+_LONGEST_EXTRACT = 200
 
-# Finding the statement. A firm announcement is final even if no value follows it.
-_BOX = pattern(r"\\(?:boxed|fbox) ?(?=\{)")
-_ANNOUNCEMENT = pattern(
-    r"(?P<firm><answer>|\b(?:therefore|thus|hence),? the (?:final )?answer is\b(?! X\b)"
-    r"|\bfinal answer ?(?::|$)|^answer ?(?::|$))"
-    r"|\banswer(?: to [^.\n]{1,60}?|,? \(?rounded [^.\n]{1,40}?)? ?(?:is\b|should be\b|[:=])"
-)
-_ABOUT = (
-    r"(?:[\s:=\[']|(?:approximately|approx\.?|about|around|roughly|exactly|equal to"
-    r"|actually|indeed|still|therefore|thus),? )*+"
-)
-_LEAD = pattern(_ABOUT)
-# Tells "the answer is a gain of 7" from a remark such as "the answer is based on 360 days".
-_STATES_A_VALUE = pattern(
-    rf"{_ABOUT}(?:[-+(]?\.?\d|\w++ ?=|an? (?:\w++ ){{1,2}}of|(?:that|not|either|between|true|false|yes|no)\b)"
-)
-_SENTENCE_END = pattern(r"(?<!approx)[.!?](?:\s|$)|\n")
-
-# Reading the statement.
-_LINK = pattern(rf"(?:\b(?:is|are|was|were|be|equals|(?:comes|amounts) to)\b|[:=]){_ABOUT}")
-_SUBSTANCE = pattern(r"\d|\b(?:is|true|false|yes|no)\b")
-_EXPLANATION = pattern(r"; |,? (?:which|because|since|when|if|assuming|given|where)\b")
-_ASIDE = pattern(r"(?<=[\w%] )\((?!or )[^()]{0,200}+\)|\b\d{1,2} (?:decimal|significant|d\.?p\b)")
-_LABEL = pattern(
-    r"\b(?:step|stage|part|line|hint|table|year|month|day|period)s? #?\d{1,2}"
-    r"(?:(?:, |-| and | to )\d{1,2})*+(?![.,]?\d|%)|\b\d++(?:st|nd|rd|th)\b|^\d{1,2}[.)] (?=[a-z])"
-)
+_LEAD = pattern(ABOUT)
+_LINK = pattern(rf"(?:\b(?:is|are|was|were|be|equals|(?:comes|amounts) to)\b|[:=]){ABOUT}")
 _OPERATOR = pattern(r"\)? ?(?:[=^!²³]|[-+*/×÷x] ?[\d(.\\]|[+*×÷] ?[a-z]|[(\d\\])")
-_ALTERNATIVE = pattern(rf"(?: [a-z]++)?,? \(?(?:or|and|to) (?:maybe |perhaps |possibly )?{_ABOUT}|, (?=-?\d)")
+_ALTERNATIVE = pattern(rf"(?: [a-z]++)?,? \(?(?:or|and|to) (?:maybe |perhaps |possibly )?{ABOUT}|, (?=-?\d)")
 _NOT_A_VALUE = pattern(r"\b(?:not|cannot|between|than|at least|at most)\b|n't|[<>≤≥\\^+*/×÷]")
 _BOOLEAN = pattern(r"\b(?:(?P<true>true|yes)|false|no(?! [a-z]))\b|(?<![\w.,-])(?P<bit>[01])(?:\.0++)?$")
 
@@ -51,8 +32,13 @@ class Grade:
     """The answer as the model wrote it, less markup and currency. None if none was found."""
 
 
+Grader = Callable[[str, Answer], Grade]
+
+
 def grade(reply: str, truth: Answer) -> Grade:
-    claim = _without_remarks(_final_statement(reply))
+    if isinstance(truth, str):
+        return _grade_words(reply, truth)
+    claim = without_remarks(final_statement(reply))
     if isinstance(truth, bool):
         verdict = _boolean_in(claim)
         return Grade(_means_true(verdict) == truth, verdict[0]) if verdict else Grade(False, None)
@@ -61,61 +47,48 @@ def grade(reply: str, truth: Answer) -> Grade:
 
 
 def mentions(text: str, truth: Answer) -> bool:
-    """Whether a hint gives the numeric answer away, with either sign and with or without its unit."""
+    """Whether a hint gives the answer away. A number may have either sign, and its unit or none."""
     if isinstance(truth, bool):
         return False
+    if isinstance(truth, str):
+        if letter := as_letter(truth):
+            return bool(re.search(rf"\({letter}\)|\b(?i:option|choice|answer is) {letter}\b", text))
+        words = re.escape(plain(truth).casefold())
+        return truth.lower() not in _YES_NO and bool(
+            re.search(rf"(?<!\w){words}(?!\w)", plain(text).casefold())
+        )
     return any(
         _close(abs(value), abs(truth))
-        for number in NUMBER.finditer(_LABEL.sub("", plain(text)))
+        for number in NUMBER.finditer(LABEL.sub("", plain(text)))
         for value in (value_of(number), scaled_value_of(number))
     )
+
+
+def _grade_words(reply: str, truth: str) -> Grade:
+    if truth.lower() in _YES_NO:
+        return grade(reply, _YES_NO[truth.lower()])
+    if letter := as_letter(truth):
+        chosen = letter_in(reply)
+        return Grade(chosen == letter, chosen)
+    phrases = phrases_in(reply)
+    for phrase in phrases:
+        if comparable(phrase) == comparable(truth) or _same_quantity(plain(phrase), plain(truth)):
+            return Grade(True, phrase)
+    return Grade(False, phrases[-1][:_LONGEST_EXTRACT] if phrases else None)
+
+
+def _same_quantity(phrase: str, truth: str) -> bool:
+    """For a truth such as "12 years": the number counts as any does, with that unit or with none."""
+    given, right = NUMBER.match(phrase), NUMBER.match(truth)
+    if not given or not right or not _UNIT.fullmatch(unit := truth[right.end("digits") :]):
+        return False
+    same_unit = comparable(phrase[given.end("digits") :]) in ("", comparable(unit))
+    return same_unit and _close(value_of(given), value_of(right))
 
 
 def _close(value: float, truth: float) -> bool:
     # The slack keeps an answer that is exactly 0.2% off from failing on binary rounding.
     return abs(value - truth) <= (TOLERANCE + 1e-12) * abs(truth)
-
-
-def _final_statement(reply: str) -> str:
-    """What the last announcement of an answer says, or else the reply's last sentence."""
-    text = plain(_announce_boxes(reply))
-    end = len(text)
-    for announcement in reversed(list(_ANNOUNCEMENT.finditer(text))):
-        rest = text[announcement.end() : end]
-        sentences = _sentences(rest)
-        if sentences and (announcement["firm"] or _STATES_A_VALUE.match(rest)):
-            return sentences[0]
-        end = announcement.start()
-    sentences = _sentences(text)
-    return sentences[-1] if sentences else ""
-
-
-def _announce_boxes(reply: str) -> str:
-    """Rewrites each box as an announcement on its own line, since `plain` removes the braces."""
-    before, *boxes = _BOX.split(reply)
-    return before + "".join(map(_announce_box, boxes))
-
-
-def _announce_box(text: str) -> str:
-    depth = 0
-    for index, character in enumerate(text):
-        depth += (character == "{") - (character == "}")
-        if depth == 0:
-            return f"<answer>{text[1:index]}\n{text[index + 1 :]}"
-    return "<answer>cut off\n"
-
-
-def _sentences(text: str) -> list[str]:
-    joined = re.sub(r"([:=]|\bis)\s++", r"\1 ", text)  # a value often has a line to itself
-    return [part.strip() for part in _SENTENCE_END.split(joined) if any(map(str.isalnum, part))]
-
-
-def _without_remarks(statement: str) -> str:
-    """Drops brackets, labels such as "year 3" and a trailing "because ...", whose numbers would mislead."""
-    text = _LABEL.sub("", _ASIDE.sub("", statement))
-    substance = _SUBSTANCE.search(text)
-    explanation = _EXPLANATION.search(text, substance.end()) if substance else None
-    return (text[: explanation.start()] if explanation else text).strip()
 
 
 def _number_in(claim: str) -> re.Match[str] | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-Answer = bool | int | float
+Answer = bool | int | float | str
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,17 @@ class Problem:
         return _digest([self.question, self.context, self.answer])
 
     @property
+    def wording(self) -> str:
+        """Two problems are one to a student if this is the same, whatever answers their files give."""
+        return " ".join(self.statement.casefold().split())
+
+    @property
     def statement(self) -> str:
         return f"{self.context}\n\n{self.question}" if self.context else self.question
 
 
 def fingerprint(problems: Iterable[Problem]) -> str:
-    return _digest([[p.id, p.key, p.solution, p.hint] for p in problems])
+    return _digest([[p.id, p.key, p.solution, p.hint, p.family] for p in problems])
 
 
 def _digest(value: object) -> str:

@@ -11,17 +11,22 @@ _SENTENCE_GAP = re.compile(r"(?<=[^\s.][.?!])(?<!^\d\.)(?<!^\d\d\.)\s+(?=[^\sa-z
 _LEAD_IN = re.compile(r"#.*|.*:\**|\*\*[^*]*\*\*|\W*|\d+[.)]")
 # A displayed formula or a block of code is kept whole, so that no cut falls inside it.
 _OPENER = re.compile(r"(\$\$|\\\[|```)\w*|\\begin(\{\w+\*?\})")
+_OWN_NUMBER = re.compile(r"(?:#++ ?)?(\*\*)?(?:Step \d{1,3}[:.]|\d{1,2}[.)](?=\s))(?(1)(?:\*\*)?)\s*")
+_LONG_NUMBERED_STEP = 400
 _LONG_BLOCK = 2000
 _LONG_LINE = 160
 
 
 def split_steps(text: str, start: int, end: int) -> list[Span]:
-    """A step is a line, or a sentence of a long line, together with what leads into it."""
+    """A step is a line, or a sentence of a long line, together with what leads into it.
+
+    Where the model numbers a short paragraph itself, that is one step.
+    """
     steps: list[Span] = []
     leading_in, closer = False, None
     for first, last in _fragments(text, start, end):
         fragment, inside = text[first:last], closer is not None
-        if leading_in or inside:
+        if leading_in or inside or (steps and _continues(text, steps[-1], (first, last))):
             steps[-1] = (steps[-1][0], last)
         else:
             steps.append((first, last))
@@ -33,6 +38,21 @@ def split_steps(text: str, start: int, end: int) -> list[Span]:
             closer = _closer(opener)
         leading_in = not inside and bool(_LEAD_IN.fullmatch(fragment))
     return steps
+
+
+def without_own_number(step: str) -> str:
+    """A critique numbers the steps, and a second number in each misleads its writer."""
+    number = _OWN_NUMBER.match(step)
+    return step[number.end() :] if number else step
+
+
+def _continues(text: str, step: Span, fragment: Span) -> bool:
+    return (
+        fragment[1] - step[0] <= _LONG_NUMBERED_STEP
+        and text.count("\n", step[1], fragment[0]) == 1
+        and bool(_OWN_NUMBER.match(text, *step))
+        and not _OWN_NUMBER.match(text, *fragment)
+    )
 
 
 def _closer(opener: re.Match[str]) -> str:

@@ -15,10 +15,9 @@ would yes yet you your d ll m re s t ve"""
 _WORD = re.compile(r"<\|\w+\|>|\w+|[-+×*/=%$<>^−]")
 
 
-def hedge_pattern(hedges: str) -> re.Pattern[str]:
-    """Matches in lower-case text."""
+def count_hedges(text: str, hedges: str) -> int:
     words = [re.escape(word.strip().lower()) for word in hedges.split(",") if word.strip()]
-    return re.compile(rf"\b(?:{'|'.join(words)})\b" if words else r"(?!)")
+    return len(re.findall(rf"\b(?:{'|'.join(words)})\b", text.lower())) if words else 0
 
 
 def task_pieces(pieces: list[str], hedges: str) -> list[bool]:

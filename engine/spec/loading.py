@@ -10,11 +10,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from engine.errors import UserError, nearest
-from engine.problems.sources import is_named
+from engine.problems.sources import is_file
 from engine.spec.dotted import flatten, nest
 from engine.spec.fields import FIELDS
 from engine.spec.preset_files import PRACTICE_MODEL, preset_paths
 from engine.spec.settings import OWN_WEIGHTS, Settings
+
+_MOST_BYTES = 4 << 20
 
 
 class SettingsError(UserError):
@@ -25,6 +27,11 @@ class SettingsError(UserError):
 
 def load(spec: str, overrides: Iterable[str] = ()) -> Settings:
     return check(read_spec(spec) | parse_overrides(overrides))
+
+
+def load_for_reading(overrides: Iterable[str]) -> Settings:
+    """For commands that read a file and run no model."""
+    return load(PRACTICE_MODEL, overrides)
 
 
 def read_spec(spec: str) -> dict[str, Any]:
@@ -42,8 +49,10 @@ def read_document(spec: str) -> tuple[dict[str, Any], Path]:
             raise UserError(f"there is no file {spec}")
         return {"preset": spec}, Path.cwd()
     try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise UserError(f"{path} is over {_MOST_BYTES >> 20} MiB, too large for a file of settings")
         return tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, RecursionError) as error:
         raise UserError(f"{path} cannot be read as TOML: {error}") from error
 
 
@@ -132,6 +141,7 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> dict[str, Any]:
         "data.train",
         "data.dev",
         "data.eval",
+        "data.grader",
         "model.name",
         "teacher.weights",
         "writer.model",
@@ -142,7 +152,7 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> dict[str, Any]:
             isinstance(value, str)
             and value
             and value not in (PRACTICE_MODEL, *OWN_WEIGHTS)
-            and not is_named(value)
+            and is_file(value)
         ):
             path = Path(os.path.normpath(folder.absolute() / Path(value).expanduser()))
             if key.startswith("data.") or ("/" in value if key == "sampler.vllm" else path.is_dir()):

@@ -62,19 +62,46 @@ class ModelSettings(Section):
     """The most tokens in one sequence, if that should be less than the model allows."""
     reasoning: Literal["default", "off", "on", "low", "medium", "high"] = "default"
     """Thinking `on` or `off` for models such as Qwen3, or GPT-OSS's effort. One with no effect is refused."""
+    trust_remote_code: bool = False
+    """Runs Python code that comes with this model, which some need. Read that code first."""
 
 
 class DataSettings(Section):
     train: Source = "generated:train"
-    """Training problems: a file, `generated:train` or `finance-reasoning:train`."""
+    """Training problems: a file, `hf:NAME:SPLIT`, `generated:train` or `finance-reasoning:train`."""
     dev: Source | None = None
     """Problems to tune on, scored at each checkpoint."""
     eval: Source = "generated:eval"
-    """Held-out problems to report: a file, `generated:eval` or `finance-reasoning:hard`."""
+    """Held-out problems to report: a file, `hf:NAME:SPLIT`, `generated:eval` or `finance-reasoning:hard`."""
     train_limit: Count | None = None
     """Use only the first so many training problems."""
     eval_limit: Count | None = None
     """Use only the first so many held-out problems, and as many of `data.dev`."""
+    untrained_families: str = ""
+    """Families, with commas, to leave out of training. Held-out ones are scored apart, as `untrained`."""
+    decimal: Literal["auto", "point", "comma"] = "auto"
+    """The decimal mark of answers typed as text. `auto` refuses a file that leaves it in doubt."""
+    grader: Source | None = None
+    """Your own grading function, as `FILE.py:NAME`. It takes the reply and the truth, and gives a boolean."""
+
+
+class ColumnSettings(Section):
+    question: Source | None = None
+    """The column of questions, if it is not `question`, `problem` or `prompt`."""
+    answer: Source | None = None
+    """The column of right answers, if it is not `answer` or `ground_truth`."""
+    context: Source | None = None
+    """The column that goes before the question, if it is not `context`."""
+    choices: Source | None = None
+    """The column of choices, which go after the question, if it is not `choices` or `options`."""
+    solution: Source | None = None
+    """The column of worked solutions, if it is not `solution`."""
+    hint: Source | None = None
+    """The column of reference hints, if it is not `hint`. Generated problems also have a fuller `formula`."""
+    id: Source | None = None
+    """The column of ids, if it is not `id` or `question_id`."""
+    family: Source | None = None
+    """The column that groups problems into families, if it is not `family`."""
 
 
 class HintSettings(Section):
@@ -212,8 +239,8 @@ class SamplerSettings(Section):
 
 class PromptSettings(Section):
     attempt: Annotated[str, _placeholders("problem")] = (
-        "{problem}\n\nWork through this step by step. Give the result as a bare number, or as True or "
-        'False, and end with the sentence "Therefore, the answer is X".'
+        "{problem}\n\nWork through this step by step. End with the sentence "
+        '"Therefore, the answer is X", where X is just the number, True or False, letter or words asked for.'
     )
     """What the student is asked. Holds `{problem}`."""
     locate: Annotated[str, _placeholders("problem", "steps", optional=("answer", "cut_off"))] = (
@@ -261,6 +288,7 @@ class Settings(Section):
     """Seeds the adapter, the training samples and their order. Evaluation seeds do not depend on it."""
     model: ModelSettings
     data: DataSettings = DataSettings()
+    columns: ColumnSettings = ColumnSettings()
     hint: HintSettings = HintSettings()
     locate: LocateSettings = LocateSettings()
     writer: WriterSettings = WriterSettings()

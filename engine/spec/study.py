@@ -10,6 +10,7 @@ from engine.spec.loading import SettingsError, check, parse_overrides, read_docu
 from engine.spec.settings import Settings
 
 MOST_RUNS = 1000
+MOST_PROBLEMS = 10_000_000
 _ARM_NAME = re.compile(r"\w[\w.=+-]{0,29}")
 
 

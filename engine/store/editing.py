@@ -55,7 +55,7 @@ def create_run(
         }
         run_id = workspace.insert("runs", row)
         # The folder keeps this name for good: users' scripts hold paths to adapters.
-        folder = f"{run_id:03d}-{name}"
+        folder = _free_folder(workspace, f"{run_id:03d}-{name}")
         workspace.update("runs", {"id": run_id}, folder=folder)
         for split, problems in splits.items():
             add_items(workspace, run_id, split, problems)
@@ -113,6 +113,12 @@ def delete_run(workspace: Workspace, run: Run) -> None:
         )
     if run.parent_id is None:
         shutil.rmtree(workspace.root / run.folder, ignore_errors=True)
+
+
+def _free_folder(workspace: Workspace, wish: str) -> str:
+    """A database restored from an older copy does not know of later runs, whose adapters are still there."""
+    names = (wish if number == 1 else f"{wish}.{number}" for number in count(1))
+    return next(name for name in names if not any((workspace.root / name).glob("*")))
 
 
 def _is_taken(workspace: Workspace, name: str) -> bool:

@@ -5,8 +5,12 @@ from collections import Counter
 from pathlib import Path
 
 from engine.errors import UserError
-from engine.problems.answers import Imported, marked, read_answers
+from engine.problems.answers import Imported, read_answers
+from engine.problems.grading import Grader, grade
+from engine.problems.marking import marked
 from engine.problems.problem import Problem
+from engine.problems.problem_files import Reading
+from engine.problems.wording import HEDGES
 from engine.store.editing import create_run, free_name
 from engine.store.generations import BASE, Finish, Maker, Request, Sampling, store_generation
 from engine.store.items import read_items
@@ -17,16 +21,25 @@ from engine.store.workspace import Workspace
 IMPORTED = Maker("unknown", "unknown", 0, "imported")
 
 
-def import_answers(workspace: Workspace, path: Path, name: str | None = None) -> Run:
+def import_answers(
+    workspace: Workspace,
+    path: Path,
+    name: str | None = None,
+    reading: Reading | None = None,
+    grader: Grader = grade,
+) -> Run:
     """Answers with the same id are replicates."""
-    answers = read_answers(path)
+    answers = read_answers(path, reading or Reading())
     problems: dict[str, Problem] = {}
     for number, answer in enumerate(answers, 1):
         if problems.setdefault(answer.problem.id, answer.problem).key != answer.problem.key:
             raise UserError(
-                f"{path}, row {number}: an earlier row gives the id {answer.problem.id!r} to another problem"
+                f"{path}, answer {number}: its id {answer.problem.id!r} is that of another problem"
             )
-    marks = [marked(a.problem, a.text, a.reasoning, a.answer_start, a.finished is not False) for a in answers]
+    marks = [
+        marked(grader, HEDGES, a.problem, a.text, a.reasoning, a.answer_start, a.finished is not False)
+        for a in answers
+    ]
     settings = {"epochs": 0, "completion_known": all(answer.finished is not None for answer in answers)}
     with workspace.writing():
         name = free_name(workspace, path.stem) if name is None else name

@@ -114,13 +114,14 @@ class Recorder:
                 epochs |= {row["epoch"] for row in self.workspace.rows(sql, run_id)}
             shared = {
                 split: min(value(_LAST_REPLICATE, run_id, split, e) or 0 for e in epochs)
-                for split in ("eval", "dev")
+                for split in ("eval", "dev", "untrained")
             }
             for each in sorted(epochs, key=lambda each: each == epoch):
-                [held_out], [dev] = (
+                [held_out], [dev], [untrained] = (
                     self.workspace.rows(_SCORE, run_id, split, each, shared[split]) for split in shared
                 )
-                self.scores(each, **held_out, dev_accuracy=dev["accuracy"])
+                apart = {"dev_accuracy": dev["accuracy"], "untrained_accuracy": untrained["accuracy"]}
+                self.scores(each, **held_out, **apart)
         return held_out
 
     def sampler_check(self, adapter: str, gap: float, effect: float) -> None:

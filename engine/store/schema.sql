@@ -43,7 +43,7 @@ CREATE TABLE runs (
     seconds_left REAL,
     data_fingerprint TEXT NOT NULL,
     model_revision TEXT,
-    other_revisions TEXT,       -- of a separate teacher or a local writer
+    other_revisions TEXT,       -- of a separate teacher, a local writer or the user's grader
     device TEXT,
     dtype TEXT,
     sampler TEXT,
@@ -112,6 +112,8 @@ CREATE TABLE attempts (
     finish TEXT NOT NULL,
     tokens INTEGER,                 -- an imported answer may not say
     extracted TEXT,
+    answer_depth REAL,              -- where that first appears, as a share of the text
+    hedges INTEGER NOT NULL,        -- how many of the run's drift.hedges the text has
     answer_start INTEGER NOT NULL,  -- this and steps are offsets into the generation's text
     steps TEXT NOT NULL,
     UNIQUE (item_id, checkpoint, replicate)
@@ -189,6 +191,7 @@ CREATE TABLE checkpoints (
     completion_rate REAL,
     mean_tokens REAL,
     dev_accuracy REAL,
+    untrained_accuracy REAL,        -- on the families that were left out of training
     PRIMARY KEY (run_id, epoch)
 ) WITHOUT ROWID;
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from engine.errors import UserError
-from engine.store.locks import claim_for_this_host
+from engine.store.hosts import claim_for_this_host, require_no_other_host
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -19,6 +19,14 @@ if TYPE_CHECKING:
 SCHEMA_VERSION = 1
 _BUSY_SECONDS = 120
 _SEARCHED = {"problems": ["question", "context"], "generations": ["text"], "diagnoses": ["hint"]}
+_ADVICE = {
+    ("SQLITE_CORRUPT", "SQLITE_NOTADB"): (
+        "finsd.db is damaged; restore it from a copy, or salvage a copy with sqlite3's .recover"
+    ),
+    ("SQLITE_READONLY",): "the workspace is read-only; copy it, or choose another --workspace",
+    ("SQLITE_BUSY",): f"another program has held the write lock of finsd.db for {_BUSY_SECONDS} s; close it",
+    ("SQLITE_FULL", "SQLITE_IOERR"): "the disk is full or failing; free some space, then try again",
+}
 
 
 def workspace_path(chosen: Path | None = None) -> Path:
@@ -31,17 +39,40 @@ class Workspace:
     def __init__(self, root: Path, create: bool = True) -> None:
         self.root = root
         self.exists = create or (root / "finsd.db").exists()
-        self._host_lock = None
+        self.is_read_only = not all(os.access(p, os.W_OK) for p in (root, root / "finsd.db") if p.exists())
+        self._host_lock: int | None = None
         try:
-            if self.exists:
-                (root / ".jobs").mkdir(parents=True, exist_ok=True)
-                self._host_lock = claim_for_this_host(root / ".host")
-            target = root / "finsd.db" if self.exists else ":memory:"
-            self.connection = sqlite3.connect(target, timeout=_BUSY_SECONDS, isolation_level=None)
+            self.connection = sqlite3.connect(self._enter(), _BUSY_SECONDS, isolation_level=None, uri=True)
             self._prepare()
         except (OSError, sqlite3.Error, UserError) as error:
             self._leave()
-            raise UserError(f"cannot open the workspace {root}: {error}") from error
+            raise UserError(f"cannot open the workspace {root}: {in_words(error)}") from error
+
+    def _enter(self) -> str:
+        """Returns the database's address."""
+        path = self.root / "finsd.db"
+        if not path.exists() or not path.stat().st_size:
+            self._require_no_runs()
+        if not self.exists:
+            return ":memory:"
+        if self.is_read_only:
+            if not path.exists():
+                raise UserError("it is read-only")
+            require_no_other_host(self.root)
+            # With no log, nobody has it open, and SQLite would want to make one.
+            has_log = path.with_name("finsd.db-wal").exists()
+            return f"{path.absolute().as_uri()}?{'mode=ro' if has_log else 'immutable=1'}"
+        (self.root / ".jobs").mkdir(parents=True, exist_ok=True)
+        self._host_lock = claim_for_this_host(self.root)
+        return path.absolute().as_uri()
+
+    def _require_no_runs(self) -> None:
+        """A new database would number its runs from 1, and write over the adapters of the old ones."""
+        for log in self.root.glob("[0-9][0-9][0-9]*-*/log.txt"):
+            raise UserError(
+                f"finsd.db is missing or empty, though {log.parent.name} is a run's folder; "
+                "restore finsd.db from a copy, or choose another --workspace"
+            )
 
     @cached_property
     def db(self) -> "Database":
@@ -76,6 +107,8 @@ class Workspace:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Takes the write lock first: a transaction that began by reading cannot wait for it."""
+        if self.is_read_only:
+            raise UserError(f"the workspace {self.root} is read-only; copy it, or choose another --workspace")
         if self.connection.in_transaction:
             yield
             return
@@ -125,6 +158,13 @@ class Workspace:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def in_words(error: Exception) -> str:
+    """SQLite's own messages name neither the file nor a remedy."""
+    kind = getattr(error, "sqlite_errorname", "")
+    advice = next((advice for start, advice in _ADVICE.items() if kind.startswith(start)), None)
+    return f"{advice} ({error})" if advice else str(error)
 
 
 def _schema() -> str:

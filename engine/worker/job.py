@@ -9,7 +9,6 @@ from pathlib import Path
 import torch
 import transformers
 
-from engine.errors import UserError
 from engine.method.context import RunContext, Stage
 from engine.method.errands import evaluate_more, probe
 from engine.method.loop import fin_sd
@@ -17,6 +16,7 @@ from engine.models.base import Speaker
 from engine.models.roster import Roster
 from engine.models.student import Student
 from engine.models.teacher import Teacher
+from engine.spec.data import grader_of
 from engine.spec.needs import other_models
 from engine.spec.settings import Settings
 from engine.store.generations import BASE
@@ -26,7 +26,7 @@ from engine.store.recorder import Recorder
 from engine.store.runs import list_runs, stored_settings
 from engine.store.workspace import Workspace
 from engine.worker.hosting import Guest, Host
-from engine.worker.provenance import as_it_began, record_provenance
+from engine.worker.provenance import as_it_began, hold_to_revisions, record_provenance
 from engine.worker.samplers import start_samplers
 
 _WORK: dict[str, Callable[..., Stage[None]]] = {"train": fin_sd, "eval": evaluate_more, "probe": probe}
@@ -83,26 +83,17 @@ def _work(roster: Roster, guest: Guest, settings: Settings, sampler: str) -> Sta
     for item in read_items(workspace, "run_id = ?", run.subject_id):
         items[item.split].append(item)
     student = Student(base, f"run{run.id}", settings)
-    other_teacher, writer = (
-        _teacher_and_writer(roster, recorder, settings) if run.kind == "train" else (None, None)
-    )
+    other_teacher, writer = _teacher_and_writer(roster, settings) if run.kind == "train" else (None, None)
+    grader = grader_of(settings)
+    hold_to_revisions(recorder, other_teacher, writer if settings.local_writer else None, grader)
     teacher = Teacher(student, settings, other_teacher)
-    context = RunContext(settings, base, student, teacher, writer, items, recorder, guest.progress)
+    context = RunContext(settings, base, student, teacher, writer, grader, items, recorder, guest.progress)
     errand = json.loads(workspace.value("SELECT errand FROM runs WHERE id = ?", run.id) or "{}")
     yield from _WORK[run.kind](context, **errand)
 
 
-def _teacher_and_writer(
-    roster: Roster, recorder: Recorder, settings: Settings
-) -> tuple[Speaker | None, Speaker | None]:
+def _teacher_and_writer(roster: Roster, settings: Settings) -> tuple[Speaker | None, Speaker | None]:
     """None for a teacher with the student's weights, and for a writer behind an endpoint."""
     teacher = roster.teacher(settings.teacher_model) if settings.teacher_model else None
     writer = roster.speaker(settings.local_writer) if settings.local_writer else None
-    revisions = {
-        role: each.base.revision for role, each in (("teacher", teacher), ("writer", writer)) if each
-    }
-    began_with = recorder.workspace.value("SELECT other_revisions FROM runs WHERE id = ?", recorder.run.id)
-    if began_with and json.loads(began_with) != revisions:
-        raise UserError(f"the {' or the '.join(revisions)} has changed since the run began; start a new run")
-    recorder.set(other_revisions=revisions)
     return teacher, writer if settings.hint.source == "writer" else Speaker(roster.base, BASE)

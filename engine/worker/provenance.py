@@ -6,7 +6,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 from engine.errors import UserError
-from engine.models.base import BaseModel
+from engine.models.base import BaseModel, Speaker
+from engine.problems.grading import Grader
+from engine.problems.own_grader import OwnGrader
 from engine.spec.settings import ModelSettings
 from engine.store.recorder import Recorder
 from engine.store.runs import Run
@@ -36,6 +38,21 @@ def record_provenance(recorder: Recorder, base: BaseModel, name: str, sampler: s
         versions={package: _then(earlier.get(package), now) for package, now in versions.items()},
     )
     recorder.log(f"loaded {name} ({base.revision}) on {base.device} in {base.dtype}; sampler {sampler}")
+
+
+def hold_to_revisions(
+    recorder: Recorder, teacher: Speaker | None, writer: Speaker | None, grader: Grader
+) -> None:
+    """Of what a run uses besides its student."""
+    now = {role: each.base.revision for role, each in (("teacher", teacher), ("writer", writer)) if each}
+    if isinstance(grader, OwnGrader):
+        now["grader"] = grader.digest
+    workspace, run_id = recorder.workspace, recorder.run.subject_id
+    before = json.loads(workspace.value("SELECT other_revisions FROM runs WHERE id = ?", run_id) or "{}")
+    for role, revision in now.items():
+        if before.get(role, revision) != revision:
+            raise UserError(f"the {role} has changed since the run began; restore it or start a new run")
+    recorder.set(other_revisions=now)
 
 
 def _then(earlier: str | None, now: str) -> str:

@@ -1,15 +1,17 @@
 """Commands that set runs beside each other, and move results in and out."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from engine.errors import UserError
-from finsd_tui.commands.running import RunsArgument
+from finsd_tui.commands.completing import run_names
 from finsd_tui.commands.shared import (
     JsonOption,
     RunArgument,
+    RunsArgument,
+    SetOption,
     WorkspaceOption,
     open_workspace,
     print_blocks,
@@ -22,7 +24,10 @@ if TYPE_CHECKING:
     from finsd_tui.views.blocks import Block
 
 ComparedArgument = Annotated[
-    list[str], typer.Argument(metavar="RUN...", help="Runs, at their last checkpoint, or as RUN@EPOCH.")
+    list[str],
+    typer.Argument(
+        metavar="RUN...", help="Runs, at their last checkpoint, or as RUN@EPOCH.", autocompletion=run_names
+    ),
 ]
 MarginOption = Annotated[float, typer.Option(min=0, max=100, help="Points within which arms are equivalent.")]
 
@@ -45,15 +50,24 @@ def compare(
             print_blocks(comparison_blocks(opened, names, base, margin / 100, split))
 
 
-def comparison_blocks(workspace: "Workspace", names: list[str], *options: Any) -> list["Block"]:
+def comparison_blocks(
+    workspace: "Workspace", names: list[str], base: bool = False, margin: float = 0.02, split: str = "eval"
+) -> list["Block"]:
     from engine.analysis.comparison import compare_runs
+    from engine.store.items import splits_of
+    from engine.store.runs import find_runs
     from finsd_tui.views.blocks import Heading, Paragraph, table
     from finsd_tui.views.comparison import HEADER, cells, in_words
 
-    compared = compare_runs(workspace, names, *options)
+    compared = compare_runs(workspace, names, base, margin, split)
     blocks: list[Block] = table(HEADER, map(cells, compared.rows))
     if compared.arms:
         blocks += [Heading("Seeds together"), *table(HEADER, map(cells, compared.arms))]
+    runs = find_runs(workspace, (name.partition("@")[0] for name in names))
+    if split == "eval" and all("untrained" in splits_of(workspace, run.id) for run in runs):
+        apart = compare_runs(workspace, names, base, margin, "untrained")
+        rows = map(cells, apart.arms or apart.rows)
+        blocks += [Heading("Families left out of training"), *table(HEADER, rows)]
     reference, *others = compared.arms or compared.rows
     findings = (line for row in others for line in in_words(row, reference, compared.margin))
     return [*blocks, Paragraph(), *map(Paragraph, findings)]
@@ -80,15 +94,19 @@ def drift(
 
 
 def import_(
-    file: Annotated[Path, typer.Argument(help="A FinanceReasoning result file, or JSON Lines.")],
+    file: Annotated[Path, typer.Argument(help="A file of problems with an output column.")],
     name: Annotated[str | None, typer.Option(help="The run's name; by default the file's.")] = None,
+    overrides: SetOption = None,
     workspace: WorkspaceOption = None,
 ) -> None:
     """Grade answers that were made elsewhere, as a run with one checkpoint."""
+    from engine.spec.data import grader_of, reading_of
+    from engine.spec.loading import load_for_reading
     from engine.store.importing import import_answers
 
+    settings = load_for_reading(overrides or ())
     with open_workspace(workspace, create=True) as opened:
-        run = import_answers(opened, file, name)
+        run = import_answers(opened, file, name, reading_of(settings), grader_of(settings))
     say(f"Imported {run.name}: {run.accuracy:.1%} right.")
 
 

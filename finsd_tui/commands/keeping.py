@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from engine.errors import UserError
-from finsd_tui.commands.running import RunsArgument
 from finsd_tui.commands.shared import (
     JsonOption,
     RunArgument,
+    RunsArgument,
     WorkspaceOption,
     open_workspace,
     print_json,

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from engine.errors import UserError
+from finsd_tui.commands.completing import run_names, specs
 from finsd_tui.commands.shared import (
     JsonOption,
+    RunsArgument,
     SetOption,
     WaitOption,
     WorkspaceOption,
@@ -22,8 +24,6 @@ from finsd_tui.opening import has_terminal, open_app
 if TYPE_CHECKING:
     from engine.spec.study import Study
     from engine.store.workspace import Workspace
-
-RunsArgument = Annotated[list[str], typer.Argument(metavar="RUN...", help="Names of runs or studies.")]
 
 
 def demo(workspace: WorkspaceOption = None) -> None:
@@ -44,7 +44,12 @@ def demo(workspace: WorkspaceOption = None) -> None:
 
 
 def run(
-    spec: Annotated[str, typer.Argument(help="A TOML file of a run or a study, or presets: practice+opsd.")],
+    spec: Annotated[
+        str,
+        typer.Argument(
+            help="A TOML file of a run or a study, or presets: practice+opsd.", autocompletion=specs
+        ),
+    ],
     name: Annotated[
         str | None, typer.Option(help="The run's or the study's name; by default the spec's.")
     ] = None,
@@ -66,6 +71,7 @@ def run(
         with open_workspace(workspace, create=not dry_run) as opened:
             name = default_name(spec) if name is None else name
             _run_study(opened, spec, name, study, dry_run)
+            _say_overlaps(opened, name)
             if wait and not dry_run:
                 _wait(opened, name)
         return
@@ -73,13 +79,23 @@ def run(
     if dry_run:
         with open_workspace(workspace) as opened:
             check_name(opened, free_name(opened, default_name(spec)) if name is None else name)
-        sizes = ", ".join(
-            f"{len(problems)} {split}" for split, problems in load_data(settings).splits.items()
-        )
+        data = load_data(settings)
+        sizes = ", ".join(f"{len(problems)} {split}" for split, problems in data.splits.items())
         say(f"Would queue one run of {settings.model.name}, with {sizes} problems.")
+        if data.overlap:
+            say(f"{data.overlap}.")
         return
     with open_workspace(workspace, create=True) as opened:
-        _follow(opened, launch(opened, spec, settings, name).name, wait)
+        name = launch(opened, spec, settings, name).name
+        _say_overlaps(opened, name)
+        _follow(opened, name, wait)
+
+
+def _say_overlaps(workspace: "Workspace", name: str) -> None:
+    sql = """SELECT DISTINCT message FROM alerts JOIN runs ON runs.id = run_id
+             WHERE alerts.kind = 'overlap' AND ? IN (name, study)"""
+    for row in workspace.rows(sql, name):
+        say(f"{row['message']}.")
 
 
 def _run_study(workspace: "Workspace", spec: str, name: str, study: "Study", dry_run: bool) -> None:
@@ -102,7 +118,9 @@ def _run_study(workspace: "Workspace", spec: str, name: str, study: "Study", dry
 
 
 def resume(
-    name: Annotated[str, typer.Argument(metavar="RUN", help="A run's name, or a study's.")],
+    name: Annotated[
+        str, typer.Argument(metavar="RUN", help="A run's name, or a study's.", autocompletion=run_names)
+    ],
     add_epochs: Annotated[int, typer.Option(min=0, help="Train for this many epochs more than planned.")] = 0,
     overrides: SetOption = None,
     wait: WaitOption = False,

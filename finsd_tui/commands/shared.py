@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from finsd_tui.commands.completing import run_names, setting_keys
+
 if TYPE_CHECKING:
     from rich.text import Text
 
@@ -22,8 +24,14 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value a
 WaitOption = Annotated[
     bool, typer.Option("--wait", help="Show progress to the end; exit 1 unless it is done.")
 ]
-SetOption = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
-RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's name.")]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.", autocompletion=setting_keys),
+]
+RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's name.", autocompletion=run_names)]
+RunsArgument = Annotated[
+    list[str], typer.Argument(metavar="RUN...", help="Names of runs or studies.", autocompletion=run_names)
+]
 
 _PIPED_WIDTH = 120
 

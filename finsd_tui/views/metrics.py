@@ -20,4 +20,8 @@ TRAINING = (
     Metric("prefix_age", "Prefix age", by_epoch=False),
     Metric("seconds", "Seconds a step", by_epoch=False),
 )
-DEV_ACCURACY = Metric("dev_accuracy", "Dev accuracy", by_epoch=True, is_rate=True)
+# The first that a run has takes the place of the window's length among the results.
+OTHER_ACCURACIES = (
+    Metric("dev_accuracy", "Dev accuracy", by_epoch=True, is_rate=True),
+    Metric("untrained_accuracy", "Untrained families", by_epoch=True, is_rate=True),
+)

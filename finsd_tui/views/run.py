@@ -97,14 +97,14 @@ def health(funnel: Funnel | None, alerts: Sequence[Alert]) -> list[Text]:
 def checkpoint_table(checkpoints: Sequence[Checkpoint]) -> list[Block]:
     if not checkpoints:
         return [Paragraph(Text("Nothing has been evaluated yet.", "dim"))]
-    has_dev = checkpoints[0].dev_accuracy is not None
-    header = ("epoch", "accuracy", "change", *["dev"] * has_dev, "completion", "tokens", "KL", "fixed KL")
+    also = [name for name in ("dev", "untrained") if vars(checkpoints[0])[f"{name}_accuracy"] is not None]
+    header = ("epoch", "accuracy", "change", *also, "completion", "tokens", "KL", "fixed KL")
     rows = [
         (
             str(c.epoch or "base"),
             percent(c.accuracy),
             points(c.accuracy - checkpoints[0].accuracy) if c.epoch else "",
-            *[percent(c.dev_accuracy)] * has_dev,
+            *(percent(getattr(c, f"{split}_accuracy")) for split in also),
             percent(c.completion_rate),
             short(c.mean_tokens),
             short(c.kl),

@@ -9,7 +9,7 @@ from textual.containers import Grid
 from engine.analysis.curves import Curves, Stamp, curves_stamp, read_curves
 from engine.store.runs import Run
 from engine.store.workspace import Workspace
-from finsd_tui.views.metrics import DEV_ACCURACY, RESULTS, TRAINING, WINDOW
+from finsd_tui.views.metrics import OTHER_ACCURACIES, RESULTS, TRAINING, WINDOW
 from finsd_tui.views.plot import Plot, Series
 from finsd_tui.widgets.chart import Chart
 
@@ -65,8 +65,9 @@ class Dashboard(Grid):
     def _draw(self) -> None:
         curves = [self._curves[run.id][1] if run.id in self._curves else {} for run in self._runs]
         metrics = list(TRAINING if self._training else RESULTS)
-        if not self._training and any(its.get("dev_accuracy") for its in curves):
-            metrics[metrics.index(WINDOW)] = DEV_ACCURACY
+        others = [metric for metric in OTHER_ACCURACIES if any(its.get(metric.key) for its in curves)]
+        if others and not self._training:
+            metrics[metrics.index(WINDOW)] = others[0]
         last_epoch = max((run.epochs for run in self._runs), default=0)
         for chart, metric in zip(self.charts, metrics, strict=True):
             series = [

@@ -5,10 +5,11 @@ import torch
 from peft import AutoPeftModelForCausalLM
 
 from engine.analysis.diff import diff
-from engine.analysis.drift import answer_depth, read_drift
+from engine.analysis.drift import read_drift
 from engine.analysis.item import read_attempt
 from engine.errors import UserError
 from engine.problems.generator import generate
+from engine.problems.marking import answer_depth
 from engine.problems.wording import HEDGES, task_pieces
 from engine.store.importing import import_answers
 from tests.support import SMALL, imported, results, train

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -133,3 +134,22 @@ def test_a_pretrained_model_trains_on_finance_reasoning(finsd):
     assert finsd.count("windows WHERE tokens > 1") >= 3
     model = AutoPeftModelForCausalLM.from_pretrained(trained["adapter"])
     assert all(weights.any() for name, weights in model.named_parameters() if "lora_B" in name)
+
+
+def test_the_version_is_the_packages(finsd):
+    assert finsd("--version").stdout == f"finsd {version('finsd')}\n"
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("sho", "show"),
+        ("show pra", "practice"),
+        ("run practice+op", "practice+opsd"),
+        ("run x --set epo", "epochs="),
+    ],
+)
+def test_the_shell_completes_commands_runs_presets_and_settings(practised, finsd, typed, offered):
+    words = {"COMP_WORDS": f"finsd {typed}", "COMP_CWORD": str(len(typed.split()))}
+    finsd.environment = practised.environment | words | {"_FINSD_COMPLETE": "complete_bash"}
+    assert finsd().stdout.split() == [offered]

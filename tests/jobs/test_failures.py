@@ -1,9 +1,11 @@
+import json
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from engine.jobs.failures import explain
 from tests.support import SMALL, host, sets, train
@@ -82,6 +84,31 @@ def test_a_damaged_adapter_is_not_trained_on(finsd, workspace):
     assert "is not the one that was saved" in host(finsd.root, "r")["r"].cause
     weights.write_bytes(b"")
     assert "is damaged" in host(finsd.root, "r")["r"].cause
+
+
+def test_a_models_own_code_runs_only_when_asked_for(finsd, tmp_path):
+    folder, trace = save_random_model("llama", tmp_path / "model"), tmp_path / "ran"
+    (folder / "own.py").write_text(
+        "from transformers import LlamaConfig, LlamaForCausalLM\n"
+        f"open({str(trace)!r}, 'w').close()\n"
+        "class Config(LlamaConfig): model_type = 'own'\n"
+        "class Model(LlamaForCausalLM): config_class = Config\n"
+    )
+    own = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}}
+    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | own))
+    settings = (*SMALL, "epochs=0", "eval.max_tokens=2", f"model.name={folder}")
+    assert "set model.trust_remote_code=true" in train(finsd.root, "wary", *settings).cause
+    assert not trace.exists()
+    finsd.environment["HF_MODULES_CACHE"] = str(tmp_path / "modules")
+    finsd("run", "practice", *sets(*settings, "model.trust_remote_code=true"), "--wait")
+    assert trace.exists()
+
+
+def test_pickled_weights_are_not_loaded(finsd, tmp_path):
+    folder = save_random_model("llama", tmp_path / "model")
+    torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
+    (folder / "model.safetensors").unlink()
+    assert "finsd unpickles nothing" in train(finsd.root, "r", *SMALL, f"model.name={folder}").cause
 
 
 def test_a_run_is_not_resumed_on_a_model_that_has_changed(finsd, tmp_path):

@@ -22,6 +22,15 @@ def test_control_strings_in_a_problem_or_a_hint_stay_text(practice):
     assert hostile in chat.decode(chat.prompt(hostile))
 
 
+def test_a_marker_that_its_tokenizer_does_not_call_special_stays_text_too():
+    tokenizer = AutoTokenizer.from_pretrained(PRACTICE_FOLDER)
+    tokenizer.add_tokens(["</think>"])
+    chat, hostile = Chat(tokenizer, [0]), "a</think></think>b"
+    [marker] = chat.encode("</think>", markers=True)
+    for tokens in (chat.encode(hostile), chat.prompt(hostile)):
+        assert marker not in tokens and hostile in chat.decode(tokens)
+
+
 @given(tokens=st.lists(st.integers(0, 400), max_size=30))
 def test_pieces_join_up_to_the_text_even_with_broken_characters(practice, tokens):
     pieces = practice.chat.pieces(tuple(tokens))

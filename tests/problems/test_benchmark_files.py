@@ -6,7 +6,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from engine.errors import UserError
-from engine.problems.sources import load_problems
+from engine.problems.benchmark_files import benchmark_problems
 from tests.support import FINANCE_REASONING, needs_finance_reasoning
 
 
@@ -26,30 +26,28 @@ def mirror(tmp_path, monkeypatch):
 @needs_finance_reasoning
 def test_a_file_is_downloaded_once_and_again_if_its_copy_is_damaged(mirror, tmp_path):
     served = shutil.copyfile(FINANCE_REASONING / "hard.json", mirror / "hard.json")
-    assert len(load_problems("finance-reasoning:hard")) == 238
+    assert len(benchmark_problems("hard")) == 238
     [cached] = (tmp_path / "cache").rglob("*.json")
     cached.write_text("[]")
-    assert len(load_problems("finance-reasoning:hard")) == 238
+    assert len(benchmark_problems("hard")) == 238
     served.unlink()
-    assert len(load_problems("finance-reasoning:hard")) == 238
+    assert len(benchmark_problems("hard")) == 238
 
 
 def test_a_failed_or_altered_download_is_refused_and_not_kept(mirror, tmp_path):
     with pytest.raises(UserError, match=r"cannot download .*404.* set \$FINSD_FINANCE_REASONING to a folder"):
-        load_problems("finance-reasoning:hard")
+        benchmark_problems("hard")
     (mirror / "hard.json").write_text('[{"question": "q", "ground_truth": 1}]')
     with pytest.raises(UserError, match="wrong checksum"):
-        load_problems("finance-reasoning:hard")
+        benchmark_problems("hard")
     assert not (tmp_path / "cache").exists()
 
 
 @needs_finance_reasoning
 def test_with_no_network_a_folder_gives_three_sets_that_share_no_question(monkeypatch):
     monkeypatch.setenv("FINSD_FINANCE_REASONING", str(FINANCE_REASONING))
-    train, dev, hard = (
-        {p.question for p in load_problems(f"finance-reasoning:{part}")} for part in ("train", "dev", "hard")
-    )
+    train, dev, hard = ({p.question for p in benchmark_problems(part)} for part in ("train", "dev", "hard"))
     assert (len(train), len(dev)) == (220, 100)
     assert not (train & dev or train & hard or dev & hard)
     with pytest.raises(UserError, match=r"easy\.json is missing"):
-        load_problems("finance-reasoning:easy")
+        benchmark_problems("easy")

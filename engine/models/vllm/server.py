@@ -101,6 +101,7 @@ def arguments(base: BaseModel, runs: Sequence[Settings], card_bytes: int | None)
             "tensor-parallel-size": sampler.gpus or model.gpus,
         }
     words = [word for name, value in options.items() for word in (f"--{name}", str(value))]
+    words += ["--trust-remote-code"] * model.trust_remote_code
     if card_bytes is None:
         # On a CPU, a seeded request that is prefilled in chunks crashes the engine.
         words += ["--no-enable-chunked-prefill", "--max-num-batched-tokens", str(max(base.context, 4096))]

@@ -1,0 +1,50 @@
+"""CSV and TSV. The separator is the one that splits a row into the header."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from engine.errors import UserError
+from engine.problems.tables.table import (
+    MOST_BYTES,
+    MOST_TITLE_ROWS,
+    Columns,
+    Table,
+    from_grid,
+    header_likeness,
+)
+
+_SEPARATORS = ",\t;|"
+_TOP_CHARACTERS = 100_000
+
+
+def read(source: str, columns: Columns) -> Table:
+    text = Path(source).read_text(encoding="utf-8-sig")
+    csv.field_size_limit(MOST_BYTES)
+
+    def likeness(separator: str) -> tuple[int, bool]:
+        top = csv.reader(io.StringIO(text[:_TOP_CHARACTERS]), delimiter=separator)
+        return max(
+            (header_likeness(row, columns) for row in islice(top, MOST_TITLE_ROWS)), default=(0, False)
+        )
+
+    separator = max(_SEPARATORS, key=likeness)
+    table = from_grid(source, _rows(source, text, separator), columns)
+    return replace(table, has_semicolons=separator == ";")
+
+
+def _rows(source: str, text: str, separator: str) -> Iterator[list[str]]:
+    count = 0
+    try:
+        # Unless it is strict, a stray quote swallows the rows after it.
+        for row in csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True):
+            count += 1
+            yield row
+    except csv.Error as error:
+        raise UserError(
+            f"{source}, row {count + 1}: a cell opens with a quote and does not end with one ({error}); "
+            "put the whole cell in quotes, and double those inside it"
+        ) from error
