@@ -12,7 +12,6 @@ from dataclasses import dataclass
 class Treatment:
     rule: str
     act: str
-    formula: str
     # Each sum reads "words {left} operator {right} = {result}". The last result is the answer.
     sums: tuple[str, ...] = ()
 
@@ -44,13 +43,11 @@ FAMILIES = (
         Treatment(
             "the {item} is a goal, so it is a liability",
             "counted the {item} as a liability",
-            "assets - debts - {item}",
             ("Net worth is {x} - {c} = {y}.",),
         ),
         Treatment(
             "the {item} is future wealth, so it is an asset",
             "counted the {item} as an asset",
-            "assets - debts + {item}",
             ("Net worth is {x} + {c} = {y}.",),
         ),
         {
@@ -70,13 +67,11 @@ FAMILIES = (
         Treatment(
             "the {item} is a one-off, so it is outside the margin",
             "left the {item} out of the margin",
-            "(sales - running costs) / sales × 100",
             ("The margin is {x} as a percentage of {a} = {z}.",),
         ),
         Treatment(
             "the {item} is a normal cost, so it is inside the margin",
             "charged the {item} to the margin",
-            "(sales - running costs - {item}) / sales × 100",
             ("Profit is {x} - {c} = {y}.", "The margin is {y} as a percentage of {a} = {z}."),
         ),
         {
@@ -96,14 +91,9 @@ FAMILIES = (
         Treatment(
             "the {item} earns interest, so it compounds to expiry",
             "compounded the {item}",
-            "(received - paid) × (1 + rate)",
             ("Interest is {r}% of {x} = {y}.", "Profit is {x} + {y} = {z}."),
         ),
-        Treatment(
-            "the {item} is the final profit, so it needs no interest",
-            "left the {item} uncompounded",
-            "received - paid",
-        ),
+        Treatment("the {item} is the final profit, so it needs no interest", "left the {item} uncompounded"),
         {
             "cash today": "in cash today",
             "opening payment": "as an opening payment",
@@ -121,11 +111,10 @@ FAMILIES = (
         "NPV",
         _AMOUNTS,
         "Inflows less costs are {a} - {b} = {x}.",
-        Treatment("the {item} is a sunk cost, so it is ignored", "ignored the {item}", "inflow - cost"),
+        Treatment("the {item} is a sunk cost, so it is ignored", "ignored the {item}"),
         Treatment(
             "the {item} is a project cost, so it is deducted",
             "deducted the {item}",
-            "inflow - cost - {item}",
             ("NPV is {x} - {c} = {y}.",),
         ),
         {
@@ -145,12 +134,9 @@ FAMILIES = (
         Treatment(
             "the {item} is an opportunity cost, so it is deducted",
             "deducted the {item}",
-            "earnings - costs - lost rent",
             ("Incremental profit is {x} - {c} = {y}.",),
         ),
-        Treatment(
-            "the {item} costs nothing extra, so it is ignored", "ignored the {item}", "earnings - costs"
-        ),
+        Treatment("the {item} costs nothing extra, so it is ignored", "ignored the {item}"),
         {
             "warehouse": "uses a warehouse that could be let for",
             "land": "stands on land that could be leased for",
@@ -171,14 +157,9 @@ FAMILIES = (
         Treatment(
             "the {item} uses no cash, so it is added back",
             "added back the {item}",
-            "cash sales - expenses + {item}",
             ("Cash flow is {x} + {c} = {y}.",),
         ),
-        Treatment(
-            "the {item} is money spent, so it stays deducted",
-            "treated the {item} as cash",
-            "cash sales - expenses",
-        ),
+        Treatment("the {item} is money spent, so it stays deducted", "treated the {item} as cash"),
         {"depreciation": "depreciation", "amortisation": "amortisation", "impairment": "impairment"},
         {"rent": "rent", "payroll": "payroll"},
     ),
@@ -191,13 +172,11 @@ FAMILIES = (
         Treatment(
             "the {item} offsets debt, so it is subtracted",
             "subtracted the {item}",
-            "equity + debt - {item}",
             ("Enterprise value is {x} - {c} = {y}.",),
         ),
         Treatment(
             "the {item} is a claim on the firm, so it is added",
             "added the {item}",
-            "equity + debt + {item}",
             ("Enterprise value is {x} + {c} = {y}.",),
         ),
         {"cash": "cash", "bank balance": "spare bank balance", "deposit": "money on deposit"},
@@ -209,15 +188,10 @@ FAMILIES = (
         "quick assets",
         _AMOUNTS,
         "Cash plus receivables is {a} + {b} = {x}.",
-        Treatment(
-            "the {item} is slow to turn into cash, so it is left out",
-            "left out the {item}",
-            "cash + receivables",
-        ),
+        Treatment("the {item} is slow to turn into cash, so it is left out", "left out the {item}"),
         Treatment(
             "the {item} is liquid, so it is included",
             "included the {item}",
-            "cash + receivables + {item}",
             ("Quick assets are {x} + {c} = {y}.",),
         ),
         {"inventory": "inventory", "prepaid rent": "prepaid rent", "raw material": "raw material"},
@@ -233,13 +207,11 @@ FAMILIES = (
         Treatment(
             "the {item} belongs to other holders, so it comes off first",
             "took off the {item}",
-            "(earnings - tax - {item}) / shares",
             ("Common earnings are {x} - {c} = {y}.", "Each share earns {y} / {n} = {z}."),
         ),
         Treatment(
             "the {item} is part of common earnings, so it stays in",
             "kept the {item} in earnings",
-            "(earnings - tax) / shares",
             ("Each share earns {x} / {n} = {z}.",),
         ),
         {
@@ -258,13 +230,10 @@ FAMILIES = (
         Treatment(
             "the {item} is deductible, so it saves tax",
             "took a tax saving on the {item}",
-            "(first payment + second payment) × (1 - tax rate)",
             ("The saving is {r}% of {x} = {y}.", "The cost is {x} - {y} = {z}."),
         ),
         Treatment(
-            "the {item} comes out of taxed profit, so it saves nothing",
-            "took no saving on the {item}",
-            "first payment + second payment",
+            "the {item} comes out of taxed profit, so it saves nothing", "took no saving on the {item}"
         ),
         {"bond interest": "bond interest", "loan interest": "loan interest", "lease cost": "lease costs"},
         {"dividend": "dividends", "buyback": "a share buyback"},
@@ -278,13 +247,11 @@ FAMILIES = (
         Treatment(
             "the rise in {item} ties up cash, so it is subtracted",
             "subtracted the rise in {item}",
-            "earnings - tax - rise in {item}",
             ("Cash flow is {x} - {c} = {y}.",),
         ),
         Treatment(
             "the rise in {item} brings in cash, so it is added",
             "added the rise in {item}",
-            "earnings - tax + rise in {item}",
             ("Cash flow is {x} + {c} = {y}.",),
         ),
         {"receivables": "receivables", "inventories": "inventories", "prepayments": "prepayments"},
@@ -300,14 +267,9 @@ FAMILIES = (
         Treatment(
             "the {item} omits accrued interest, so that is added",
             "added interest to the {item}",
-            "price + fee + accrued interest",
             ("The total is {x} + {c} = {y}.",),
         ),
-        Treatment(
-            "the {item} covers accrued interest, so nothing is added",
-            "took the {item} as complete",
-            "price + fee",
-        ),
+        Treatment("the {item} covers accrued interest, so nothing is added", "took the {item} as complete"),
         {"clean price": "a clean price", "flat price": "a flat price", "clean quote": "a clean quote"},
         {"dirty price": "a dirty price", "full price": "a full price"},
     ),
@@ -321,13 +283,11 @@ FAMILIES = (
         Treatment(
             "the {item} is short, so it loses on a rise",
             "booked a loss on the {item}",
-            "balance - (units × rise)",
             ("The account is {a} - {x} = {y}.",),
         ),
         Treatment(
             "the {item} is long, so it gains on a rise",
             "booked a gain on the {item}",
-            "balance + (units × rise)",
             ("The account is {a} + {x} = {y}.",),
         ),
         {
@@ -344,13 +304,10 @@ FAMILIES = (
         "revenue",
         _AMOUNTS,
         "Billings less refunds are {a} - {b} = {x}.",
-        Treatment(
-            "the {item} is not earned yet, so it is deferred", "deferred the {item}", "billed - refunded"
-        ),
+        Treatment("the {item} is not earned yet, so it is deferred", "deferred the {item}"),
         Treatment(
             "the {item} is earned, so it is revenue",
             "counted the {item} as revenue",
-            "billed - refunded + {item}",
             ("Revenue is {x} + {c} = {y}.",),
         ),
         {

@@ -21,6 +21,7 @@ OPERATORS: dict[str, Callable[[int, int], Fraction]] = {
     "as a percentage of": lambda left, right: Fraction(100 * left, right),
 }
 _SUM = re.compile(r"\{(\w)\} ?(.+) \{(\w)\} = \{(\w)\}")
+_SUBJECT = re.compile(r" (?:is|are|earns) ")
 _NAMES = ("Abbot", "Brandt", "Chen", "Diaz", "Evans", "Farah", "Gupta", "Holm", "Ito", "Jones", "Kim", "Lund")
 _TRAP_SHARE = 0.75
 
@@ -63,12 +64,6 @@ class Case:
         words = treatment.rule.format(item=self.item)
         return f"{words[0].upper()}{words[1:]}."
 
-    @property
-    def formula(self) -> str:
-        """The rule, and the whole calculation in words. It holds none of the problem's numbers."""
-        asked, formula = self.family.asked, self.right.formula.format(item=self.item)
-        return f"{self.rule(self.right)}\n{asked[0].upper()}{asked[1:]} = {formula}"
-
     def work(self, treatment: Treatment, slips: dict[int, int] | None = None) -> Working:
         """Solves the case. `slips` maps a sum's position to an error that is carried onwards."""
         values, lines, exact, result = dict(self.numbers), [], True, 0
@@ -81,7 +76,7 @@ class Case:
         lines.insert(1, self.rule(treatment))
         return Working([*lines, f"The answer is {result}."], result, exact)
 
-    def problem(self, id: str, with_formula: bool = False) -> Problem:
+    def problem(self, id: str, with_outline: bool = False) -> Problem:
         cue = (self.family.traps | self.family.plain)[self.item]
         working = self.work(self.right)
         return Problem(
@@ -89,9 +84,18 @@ class Case:
             question=self.family.question.format(who=self.who, cue=cue, **self.numbers),
             answer=working.answer,
             solution="\n".join(working.lines),
-            hint=self.formula if with_formula else self.rule(self.right),
+            hint=_outline(working) if with_outline else self.rule(self.right),
             family=self.family.name,
         )
+
+
+def _outline(working: Working) -> str:
+    """A fuller hint: the worked solution with its numbers blanked, in the steps that chat models write."""
+    opening, rule, *sums, answer = (re.sub(r"\d+", "_", line) for line in working.lines)
+    steps = [f"Calculate {_SUBJECT.split(line)[0].lower()}.\n{line}" for line in (opening, *sums)]
+    steps.insert(1, rule)
+    numbered = "\n\n".join(f"Step {number}: {step}" for number, step in enumerate(steps, 1))
+    return f"Outline:\n\n{numbered}\n\n{answer}\n\nThe same, with the numbers filled in:"
 
 
 def draw_case(rng: random.Random, family: Family, split: str) -> Case:
@@ -117,5 +121,5 @@ def generate_cases(split: str) -> dict[str, Case]:
     return {f"{split}-{number}": case for number, case in enumerate(cases, 1)}
 
 
-def generate(split: str, with_formulas: bool = False) -> list[Problem]:
-    return [case.problem(id, with_formulas) for id, case in generate_cases(split).items()]
+def generate(split: str, with_outlines: bool = False) -> list[Problem]:
+    return [case.problem(id, with_outlines) for id, case in generate_cases(split).items()]

@@ -26,6 +26,6 @@ def load_problems(source: str, reading: Reading) -> list[Problem]:
         raise UserError(f"there is no {source}; the nearest is {name}:{nearest(part, _BUILT_IN[name])}")
     if name == "finance-reasoning":
         return benchmark_problems(part)
-    if (hint := reading.columns.get("hint", "hint")) not in ("hint", "formula"):
-        raise UserError(f"{source} has no column {hint}; columns.hint may be hint or formula")
-    return generate(part, with_formulas=hint == "formula")
+    if (hint := reading.columns.get("hint", "hint")) not in ("hint", "outline"):
+        raise UserError(f"{source} has no column {hint}; columns.hint may be hint or outline")
+    return generate(part, with_outlines=hint == "outline")

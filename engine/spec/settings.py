@@ -97,7 +97,7 @@ class ColumnSettings(Section):
     solution: Source | None = None
     """The column of worked solutions, if it is not `solution`."""
     hint: Source | None = None
-    """The column of reference hints, if it is not `hint`. Generated problems also have a fuller `formula`."""
+    """The column of reference hints, if it is not `hint`. Generated problems also have a fuller `outline`."""
     id: Source | None = None
     """The column of ids, if it is not `id` or `question_id`."""
     family: Source | None = None

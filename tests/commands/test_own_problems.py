@@ -1,4 +1,5 @@
 import json
+import re
 
 import datasets
 import pytest
@@ -116,8 +117,7 @@ def test_untrained_families_are_left_out_of_training_and_reported_apart(finsd):
         load_data(load("practice", ["data.untrained_families=gaol"]))
 
 
-def test_a_formula_hint_holds_none_of_its_problems_numbers():
-    for problem in load_data(load("practice", ["columns.hint=formula"])).splits["train"]:
-        rule, formula = problem.hint.split("\n")
-        assert rule in problem.solution and " = " in formula
-        assert not any(map(str.isdigit, formula.replace("× 100", "").replace("(1 ", "")))
+def test_an_outline_hint_has_the_rule_and_no_number():
+    plain, outlined = (load_data(load("practice", o)).splits["train"] for o in ([], ["columns.hint=outline"]))
+    for short, full in zip(plain, outlined, strict=True):
+        assert short.hint in full.hint and not re.search(r"(?<!Step )\d", full.hint)
