@@ -65,6 +65,9 @@ def run_line(run: Run, names: int, width: int) -> Text:
     doing = status(run)
     if run.seconds_left is not None:
         doing += f"  {duration(run.seconds_left)} left"
+    elif run.tokens_per_second:
+        # Until a first answer ends, nothing else shows that a slow model is at work.
+        doing += f"  {pace(run)}"
     elif run.ended_at and not run.cause:
         doing += time.strftime("  %b %d %H:%M", time.localtime(run.ended_at))
     return Text.assemble(
