@@ -37,8 +37,9 @@ def _prefixes(count: int, rng: random.Random) -> Rows:
 def _ours(settings: Settings, rows: Rows) -> Figures:
     from engine.method.compare import Pair
     from engine.method.update import accumulate_gradient
-    from engine.models.base import BaseModel, Speaker
+    from engine.models.base import BaseModel
     from engine.models.sampler import TorchSampler
+    from engine.models.speaker import Speaker
     from engine.models.student import Student
     from engine.store.generations import BASE, Request, Sampling
 

@@ -1,6 +1,5 @@
 """The app. It only reads records and writes requests, so closing it changes nothing for a run."""
 
-import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,10 +12,10 @@ from textual.await_complete import AwaitComplete
 from textual.binding import Binding
 from textual.screen import Screen
 
-from engine.errors import UserError
+from engine.errors import REPORTED, in_words
 from engine.jobs.gpus import Card, visible_cards
 from engine.store.runs import Run, list_runs, run_by_id
-from engine.store.workspace import Workspace, in_words
+from engine.store.workspace import Workspace
 from finsd_tui.screens.help import HelpScreen, own_bindings
 from finsd_tui.screens.page import Page
 from finsd_tui.views.palette import DARK, LIGHT
@@ -87,7 +86,7 @@ class FinsdApp(App[None]):
         """A refusal, or trouble with the disk, is shown and does not end the app."""
         try:
             yield
-        except (UserError, OSError, sqlite3.DatabaseError) as error:
+        except REPORTED as error:
             self.clear_notifications()
             self.tell(in_words(error), failed=True)
 
@@ -139,6 +138,9 @@ class FinsdApp(App[None]):
         with self.reporting():
             if not self.workspace.exists and (self.workspace.root / "finsd.db").exists():
                 self.make_workspace()
+            if self.workspace.is_outdated:
+                self.workspace = Workspace(self.workspace.root, create=False)
+                self._seen = None
             if self._seen != (stamp := self._stamp()):
                 self._seen = stamp
                 if self.run_id and not self.chosen_run() and self.current_mode != "runs":

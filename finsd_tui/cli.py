@@ -2,15 +2,14 @@
 
 import io
 import os
-import sqlite3
 import sys
 from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from engine.errors import UserError
-from finsd_tui.commands import data, doctor, errands, explaining, items, keeping, reading, running
+from engine.errors import REPORTED, in_words
+from finsd_tui.commands import data, doctor, errands, explaining, items, keeping, reading, running, sharing
 from finsd_tui.commands.shared import WorkspaceOption
 from finsd_tui.opening import open_app
 
@@ -19,7 +18,7 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Run": (running.demo, running.run, running.stop, running.resume, running.presets, doctor.doctor),
     "Read": (reading.ls, reading.show, reading.logs, items.items, items.item),
     "Explain": (explaining.compare, items.diff, explaining.drift, errands.probe, errands.eval, items.mark),
-    "Share": (explaining.import_, explaining.export, explaining.report),
+    "Share": (sharing.import_, sharing.export, sharing.report),
     "Keep in order": (keeping.queue, keeping.rename, keeping.rm),
 }
 for panel, functions in _PANELS.items():
@@ -59,8 +58,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")
     try:
         commands()
-    except (UserError, OSError, OverflowError, sqlite3.DatabaseError) as error:
-        from engine.store.workspace import in_words
+    except REPORTED as error:
         from finsd_tui.views.text import literal
 
         sys.exit("\n".join(f"finsd: {line}" for line in literal(in_words(error)).plain.splitlines()))

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -5,6 +6,9 @@ from hypothesis import settings
 
 from engine.store.workspace import Workspace
 from tests.support import Finsd
+
+# As in a worker: with the default, torch in this process is many times slower beside a busy core.
+os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 pytest_plugins = ["tests.app_user"]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

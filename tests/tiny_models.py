@@ -16,6 +16,7 @@ _GROUPED = {"num_key_value_heads": 2, "head_dim": 8, "intermediate_size": 32}
 _EXTRAS = {
     "gpt2": {},
     "llama": _GROUPED,
+    "qwen2": _GROUPED,
     "mistral": _GROUPED | {"sliding_window": 8},
     "gemma3_text": _GROUPED | {"sliding_window": 8, "layer_types": ["sliding_attention", "full_attention"]},
     "gemma2": _GROUPED | {"sliding_window": 8, "final_logit_softcapping": 2.0},

@@ -53,7 +53,7 @@ def export(
         # Excel reads UTF-8 only after a byte-order mark.
         with path.open("x", encoding="utf-8-sig" if format == "csv" else "utf-8", newline="") as file:
             if format == "csv":
-                csv.writer(file).writerows(map(_safe_in_a_spreadsheet, row) for row in rows)
+                csv.writer(file).writerows(map(_safe_in_a_spreadsheet, row) for row in _unquoted(table, rows))
             else:
                 names = next(rows)
                 file.writelines(f"{json.dumps(_record(table, names, row))}\n" for row in rows)
@@ -69,6 +69,16 @@ def _rows(workspace: Workspace, runs: Sequence[Run], table: str) -> Iterator[Seq
         if run is runs[0]:
             yield [column[0] for column in cursor.description]
         yield from cursor
+
+
+def _unquoted(table: str, rows: Iterator[Sequence[Any]]) -> Iterator[Sequence[Any]]:
+    """An answer is stored as JSON, whose quotes around a text do not belong in a cell."""
+    yield (names := next(rows))
+    for row in rows:
+        yield [
+            json.loads(cell) if (table, name) == ("items", "answer") and cell.startswith('"') else cell
+            for name, cell in zip(names, row, strict=True)
+        ]
 
 
 def _record(table: str, names: Sequence[str], row: Sequence[Any]) -> dict[str, Any]:

@@ -38,6 +38,10 @@ def find_vllm(sampler: SamplerSettings) -> str | None:
     return shutil.which(sampler.vllm, path=path)
 
 
+def no_vllm(sampler: SamplerSettings) -> str:
+    return f"there is no {sampler.vllm}; install vLLM, or set sampler.vllm to it"
+
+
 def uses_vllm(sampler: SamplerSettings, on_gpu: bool) -> bool:
     if sampler.backend == "auto":
         return bool(sampler.url or (on_gpu and find_vllm(sampler)))

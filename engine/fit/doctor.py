@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from engine.fit.box import Box, find_vllm, uses_vllm
+from engine.fit.box import Box, find_vllm, no_vllm, uses_vllm
 from engine.fit.memory import GIB, Needs, job_needs
 from engine.fit.shape import Shape, shape_of
 from engine.spec.dotted import flatten
@@ -60,7 +60,7 @@ def assess(box: Box, runs: Sequence[Settings]) -> Fit:
     if on_gpu and box.torch.endswith("+cpu"):
         faults.append("this torch has no CUDA; install a CUDA build")
     if needs.vllm and not sampler.url and not find_vllm(sampler):
-        faults.append(f"there is no {sampler.vllm}; install vLLM, or set sampler.vllm to it")
+        faults.append(no_vllm(sampler))
     if memory > available:
         remedies = " or ".join(_remedies(box, runs, on_gpu, available)) or "a smaller model, or more cards"
         faults.append(
@@ -76,6 +76,7 @@ def assess(box: Box, runs: Sequence[Settings]) -> Fit:
 
 def _memory(runs: Sequence[Settings], on_gpu: bool) -> tuple[Needs, int]:
     model = runs[0].model
+    # On a CPU, `auto` is float32, or else bfloat16 with a packed second copy: four bytes either way.
     value_bytes = 2 if model.dtype == "bfloat16" or (model.dtype == "auto" and on_gpu) else 4
     needs = job_needs(
         shape_of(model.name, model.revision), runs, value_bytes, uses_vllm(runs[0].sampler, on_gpu)

@@ -66,11 +66,12 @@ def job_needs(shape: Shape, runs: Sequence[Settings], value_bytes: int, vllm: bo
         shape.activation_bytes(tokens, value_bytes, True) + 8 * 4 * CHUNK_TOKENS * shape.vocabulary + scores
     )
     if not vllm:
-        # The cache is copied as it grows, a layer at a time, and prompts enter in slices.
+        # The cache, and one layer's work on the prompts that enter together.
         batch = max(sampler.batch_tokens, longest)
         cache = batch * shape.cache_bytes_per_token * value_bytes // 2
         sampling = (
-            cache // model.gpus + shape.activation_bytes(batch // 8, value_bytes, False) // shape.layers
+            cache // model.gpus
+            + shape.activation_bytes(max(batch // 8, longest), value_bytes, False) // shape.layers
         )
     elif sampler.url:
         sampling = 0

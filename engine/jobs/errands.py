@@ -9,10 +9,11 @@ from engine.errors import UserError
 from engine.jobs.submit import submit
 from engine.problems.problem import Problem, fingerprint
 from engine.problems.sources import is_file, load_problems
-from engine.spec.data import reading_of
-from engine.spec.settings import Settings
+from engine.spec.dotted import flatten
+from engine.spec.loading import SettingsError, check, parse_overrides
+from engine.spec.reading import reading_of
 from engine.store.editing import add_items, create_errand
-from engine.store.items import read_items, require_split
+from engine.store.items import HELD_OUT, read_items, require_split
 from engine.store.runs import Run, require_model, run_by_id, stored_settings
 from engine.store.workspace import Workspace
 
@@ -24,14 +25,14 @@ def queue_evaluation(
     replicates: int,
     split: str = "eval",
     data: str | None = None,
+    overrides: Sequence[str] = (),
 ) -> tuple[Run, str]:
     """Adds replicates at the epochs, by default the base and the last. Returns the errand and its split."""
     evaluated = _evaluated(workspace, run)
     if missing := sorted(set(epochs) - set(evaluated)):
         raise UserError(f"{run.name} has no checkpoint {missing[0]}; it has 0 to {evaluated[-1]}")
     # Before the write lock, since reading may mean a download.
-    settings = Settings.model_validate(stored_settings(workspace, run.id))
-    problems = load_problems(data, reading_of(settings, for_training=False)) if data else []
+    problems = _read_problems(workspace, run, data, overrides) if data else []
     with workspace.writing():
         split = (
             _add_problems(workspace, run, data, problems) if data else require_split(workspace, run.id, split)
@@ -88,6 +89,15 @@ def _evaluated(workspace: Workspace, run: Run) -> list[int]:
     return [row["epoch"] for row in rows]
 
 
+def _read_problems(workspace: Workspace, run: Run, source: str, overrides: Sequence[str]) -> list[Problem]:
+    """As the run's own were read, unless the overrides say otherwise."""
+    changes = parse_overrides(overrides)
+    if refused := [key for key in changes if not key.startswith(("columns.", "data.decimal", "data.first"))]:
+        raise SettingsError(dict.fromkeys(refused, "has no bearing on how a file is read"))
+    settings = check(flatten(stored_settings(workspace, run.id)) | changes)
+    return load_problems(source, reading_of(settings, for_training=False))
+
+
 def _add_problems(workspace: Workspace, run: Run, source: str, problems: list[Problem]) -> str:
     """They become a split of their own, so that the run's accuracy keeps its meaning."""
     split = Path(source).name if is_file(source) else source
@@ -105,9 +115,7 @@ def _add_problems(workspace: Workspace, run: Run, source: str, problems: list[Pr
             "REPLACE",
         )
     present = [item.problem for item in read_items(workspace, "run_id = ? AND split = ?", run.id, split)]
-    if split in ("train", "dev", "eval", "untrained") or (
-        present and fingerprint(present) != fingerprint(problems)
-    ):
+    if split in ("train", *HELD_OUT) or (present and fingerprint(present) != fingerprint(problems)):
         raise UserError(f"{run.name} has other problems under the name {split}; rename the file")
     if not present:
         add_items(workspace, run.id, split, problems)

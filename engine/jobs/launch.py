@@ -32,7 +32,8 @@ def launch(workspace: Workspace, spec: str, settings: Settings, name: str | None
 def add_run(workspace: Workspace, name: str, spec: str, settings: Settings, data: RunData) -> Run:
     run = create_run(workspace, name, spec, settings.model_dump(), data.splits)
     if data.overlap:
-        Recorder(workspace, run).alert(0, "overlap", data.overlap)
+        # Not logged: a launch that is then refused must leave no file behind.
+        workspace.insert("alerts", {"run_id": run.id, "epoch": 0, "kind": "overlap", "message": data.overlap})
     return run
 
 
@@ -43,13 +44,14 @@ def resume(
     changes = parse_overrides(overrides)
     with workspace.writing():
         runs = [run_by_id(workspace, run.id) for run in runs]
+        for run in runs:
+            if more_epochs or run.kind == "import":
+                require_model(run)
         waiting = [run for run in runs if not run.active and (run.state != "done" or more_epochs)]
         if not waiting:
             advice = "already" if runs[0].active else "already; --add-epochs goes on from there"
             raise UserError(f"{runs[0].name} is {runs[0].state} {advice}")
         for run in waiting:
-            if more_epochs or run.kind == "import":
-                require_model(run)
             stored = flatten(stored_settings(workspace, run.id))
             settings = check(stored | changes | {"epochs": run.epochs + more_epochs})
             allowed = f"would make it another run; a resumed run may change {', '.join(INCIDENTAL)}"

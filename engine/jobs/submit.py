@@ -9,7 +9,7 @@ import time
 from collections.abc import Hashable, Sequence
 
 from engine.errors import UserError
-from engine.fit.box import find_vllm, uses_vllm
+from engine.fit.box import find_vllm, no_vllm, uses_vllm
 from engine.jobs.gpus import visible_cards
 from engine.jobs.queue import limits
 from engine.spec.needs import gpus_needed, hosting_key, share_out
@@ -51,7 +51,7 @@ def _add_job(workspace: Workspace, runs: Sequence[Run], settings: Sequence[Setti
     on_gpu, sampler = bool(candidates) or device == "cuda", settings[0].sampler
     vllm = uses_vllm(sampler, on_gpu)
     if vllm and not sampler.url and not find_vllm(sampler):
-        raise UserError(f"there is no {sampler.vllm}; install vLLM, or set sampler.vllm to it")
+        raise UserError(no_vllm(sampler))
     gpus = gpus_needed(settings, vllm) if on_gpu else 0
     if gpus > len(candidates):
         seen = f"{len(candidates)} can be seen"

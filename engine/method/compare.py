@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from engine.fit.memory import CHUNK_TOKENS
-from engine.models.base import Speaker
 from engine.models.batching import padded_batches
+from engine.models.speaker import Speaker
 from engine.store.generations import Tokens
 
 # Few enough to stay in a processor's cache, and for malloc to reuse their memory.

@@ -6,13 +6,14 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from typing import TypeVar
 
-from engine.models.base import BaseModel, Speaker
+from engine.models.base import BaseModel
+from engine.models.speaker import Speaker
 from engine.models.student import Student
 from engine.models.teacher import Teacher
 from engine.problems.grading import Grader
 from engine.spec.settings import Settings
 from engine.store.generations import Generation, Request
-from engine.store.items import Item
+from engine.store.items import HELD_OUT, Item
 from engine.store.progress import Progress
 from engine.store.recorder import Recorder
 
@@ -40,7 +41,7 @@ class RunContext:
     @property
     def held_out(self) -> list[Item]:
         """What each checkpoint is evaluated on."""
-        return self.items["eval"] + self.items["untrained"] + self.items["dev"]
+        return [item for split in HELD_OUT for item in self.items[split]]
 
     def seed(self, purpose: str, item: Item | None = None) -> int:
         return seed_from(self.settings.seed, self.epoch, purpose, item and item.problem.key)

@@ -8,7 +8,7 @@ from engine.method.checkpoints import load_checkpoint
 from engine.method.context import RunContext, Stage
 from engine.method.cut import tokens_before
 from engine.method.evaluate import answer_replicates
-from engine.models.base import Speaker
+from engine.models.speaker import Speaker
 
 _LEAD_IN_CHARACTERS = 120
 

@@ -11,7 +11,7 @@ from engine.method.attempt import answer, next_attempts
 from engine.method.compare import Pair, compare
 from engine.method.context import RunContext, Stage, seed_from
 from engine.method.divergences import kl_terms
-from engine.models.base import Speaker
+from engine.models.speaker import Speaker
 from engine.store.generations import BASE, Policy, Request
 from engine.store.items import Item
 

@@ -15,7 +15,7 @@ from engine.method.divergences import divergence_and_loss
 from engine.method.rollout import Window
 from engine.method.teachability import disagreement_and_compatibility, most_teachable
 from engine.method.window_records import candidates, window_rows
-from engine.models.base import Speaker
+from engine.models.speaker import Speaker
 from engine.spec.settings import LossSettings
 
 # Adam scales any gradient up to a full step, even one that is only rounding error.

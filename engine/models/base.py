@@ -1,9 +1,8 @@
 """The base model that a job loads once, and on which its runs hang their adapters."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +25,7 @@ from engine.models.packed_linear import pack_linear_layers
 from engine.models.slot_trial import gives_the_models_own_logits
 from engine.spec.preset_files import model_source
 from engine.spec.settings import LoraSettings, ModelSettings
-from engine.store.generations import BASE, Policy, Tokens
+from engine.store.generations import Policy
 
 WEIGHTS_FILE = "adapter_model.safetensors"
 _TARGETS = {"attention": "attn|attention", "experts": "attn|attention|expert", "all": ""}
@@ -139,33 +138,6 @@ class BaseModel:
         return len(self._cards) * min(
             torch.cuda.mem_get_info(card)[0] + spare for card, spare in zip(self._cards, held, strict=True)
         )
-
-
-@dataclass(frozen=True)
-class Speaker:
-    """A loaded model with one policy's weights in effect."""
-
-    base: BaseModel
-    policy: Policy
-
-    def states(self, rows: Sequence[tuple[Tokens, Tokens]]) -> torch.Tensor:
-        if torch.is_grad_enabled():
-            self.base.checkpoint_if_needed(
-                len(rows) * max(len(context) + len(rest) for context, rest in rows)
-            )
-        elif self.policy.digest == BASE.digest and (kept := self.base.frozen_states.get(rows)) is not None:
-            return kept
-        with self.base.using(self.policy):
-            states = self.base.head.inputs(rows)
-        if self.policy.digest == BASE.digest:
-            self.base.frozen_states.keep(rows, states)
-        return states
-
-    @torch.no_grad()
-    def log_probabilities(self, context: Tokens, continuation: Tokens) -> list[float]:
-        """Of each token of the continuation."""
-        log_p_TV = self.base.head.log_probabilities(self.states([(context, continuation)]))
-        return log_p_TV[range(len(continuation)), continuation].tolist()
 
 
 def _suffixes(names: list[str]) -> list[str]:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from engine.errors import UserError
-from engine.models.base import BaseModel, Speaker
+from engine.models.base import BaseModel
+from engine.models.speaker import Speaker
 from engine.spec.needs import other_models
 from engine.spec.settings import ModelSettings, Settings
 from engine.store.generations import Policy
@@ -22,7 +23,9 @@ class Roster:
 
     def speaker(self, name: str) -> Speaker:
         if name not in self._others:
-            settings = ModelSettings(name=name, device=self._settings.device, dtype=self._settings.dtype)
+            settings = ModelSettings(
+                name=name, **self._settings.model_dump(include={"device", "dtype", "trust_remote_code"})
+            )
             self._others[name] = BaseModel(settings, self._cards[name])
         return Speaker(self._others[name], Policy(None, "base", name))
 

@@ -16,7 +16,7 @@ from engine.store.generations import Policy, Request
 
 class TorchSampler:
     # Stored generations are reused only under the same name: raise the number when draws change.
-    name = f"torch/1 (torch {torch.__version__}, transformers {transformers.__version__})"
+    name = f"torch/2 (torch {torch.__version__}, transformers {transformers.__version__})"
 
     def __init__(self, model_of: Callable[[Policy], BaseModel], batch_tokens: int) -> None:
         self._model_of, self._batch_tokens = model_of, batch_tokens

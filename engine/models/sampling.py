@@ -1,6 +1,7 @@
 """What a sampler is, whichever it is."""
 
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -53,3 +54,25 @@ def finish_of(request: Request, tokens: Sequence[int], context: int) -> Finish |
     if len(tokens) < (room := room_for(request, context)):
         return None
     return "length" if room == request.sampling.max_tokens else "context"
+
+
+def gathered(ticks: Iterable[Tick], seconds: float) -> Iterator[Tick]:
+    """Merges ticks, so that the database is written a few times a second and not at each token."""
+    waiting: list[Tick] = []
+
+    def merged() -> Tick:
+        finished, checks = [r for t in waiting for r in t.finished], [c for t in waiting for c in t.checks]
+        return Tick(sum(tick.new_tokens for tick in waiting), finished, checks)
+
+    since = time.monotonic()
+    try:
+        for tick in ticks:
+            waiting.append(tick)
+            if time.monotonic() - since >= seconds:
+                yield merged()
+                waiting, since = [], time.monotonic()
+    except Exception:
+        # What was finished before an error is still worth keeping.
+        yield merged()
+        raise
+    yield merged()

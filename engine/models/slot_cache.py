@@ -49,7 +49,7 @@ class SlotCache:
 
         ids = [token for prompt in prompts for token in prompt.tokens[prompt.shared :]]
         positions = [at for prompt in prompts for at in range(prompt.shared, len(prompt.tokens))]
-        return self._forward([ids], [positions], attention, torch.tensor(counts).cumsum(0) - 1)
+        return logits_with(self._model, [ids], [positions], attention, torch.tensor(counts).cumsum(0) - 1)
 
     def decode(self, slots: Sequence[int], tokens: Sequence[int], lengths: Sequence[int]) -> Tensor:
         """The logits after one more token in each slot. `lengths` count that token."""
@@ -60,7 +60,9 @@ class SlotCache:
             plan = reading(query.shape[1], stored.shape[2:], window, key.device)
             return plan.attend(stored, query, key, value, options.get("scaling"), options.get("s_aux"))
 
-        return self._forward([[token] for token in tokens], [[n - 1] for n in lengths], attention, 1)
+        return logits_with(
+            self._model, [[token] for token in tokens], [[n - 1] for n in lengths], attention, 1
+        )
 
     def _of(self, layer: int, key: Tensor) -> Tensor:
         if layer not in self._layers:
@@ -81,23 +83,6 @@ class SlotCache:
             whole[-1][:, prompt.shared :] = new_KTD
             paged_SKNPD[prompt.slot, :, :pages] = both_KNPD
         return whole
-
-    def _forward(
-        self, ids: list[list[int]], positions: list[list[int]], attention: Attention, keep: int | Tensor
-    ) -> Tensor:
-        model = self._model
-        own, model.config._attn_implementation = model.config._attn_implementation, _SLOT_ATTENTION
-        try:
-            logits: Tensor = model(
-                input_ids=torch.tensor(ids, device=model.device),
-                position_ids=torch.tensor(positions, device=model.device),
-                use_cache=False,
-                logits_to_keep=keep,
-                slot_attention=attention,
-            ).logits
-        finally:
-            model.config._attn_implementation = own
-        return logits.flatten(0, 1)
 
 
 class _Reading:
@@ -146,6 +131,24 @@ class _Reading:
         per_row = weights.reshape(-1, width).index_select(0, chosen_M).flatten()
         rows = pages.view(-1, width)
         return embedding_bag(self._rows, rows, self._offsets, mode="sum", per_sample_weights=per_row)
+
+
+def logits_with(
+    model: Any, ids: list[list[int]], positions: list[list[int]], attention: Attention, keep: int | Tensor
+) -> Tensor:
+    """One pass, with `attention` in place of the model's own."""
+    own, model.config._attn_implementation = model.config._attn_implementation, _SLOT_ATTENTION
+    try:
+        logits: Tensor = model(
+            input_ids=torch.tensor(ids, device=model.device),
+            position_ids=torch.tensor(positions, device=model.device),
+            use_cache=False,
+            logits_to_keep=keep,
+            slot_attention=attention,
+        ).logits
+    finally:
+        model.config._attn_implementation = own
+    return logits.flatten(0, 1)
 
 
 def _slot_attention(

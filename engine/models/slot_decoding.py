@@ -26,7 +26,8 @@ def can_use_slots(base: BaseModel) -> bool:
 def decode_in_slots(base: BaseModel, rows: list[Row], batch_tokens: int, wanted: Wanted) -> Iterator[Tick]:
     # Large budgets first, so that none is left to finish alone; prompts that begin alike side by side.
     waiting = deque(sorted(rows, key=lambda row: (-row.room, _adapter(row) or "", row.request.prompt)))
-    capacity = max(row.longest for row in rows)
+    page = base.shape.head_dim
+    capacity = -(-max(row.longest for row in rows) // page) * page
     slots = _Slots(max(1, min(len(rows), batch_tokens // capacity, _MOST_SLOTS)))
     stored, active = SlotCache(base.model, len(slots.free), capacity), dict[int, Row]()
     adapters = MixedAdapters(base.model, sorted({name for row in rows if (name := _adapter(row))}))

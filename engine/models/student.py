@@ -6,7 +6,8 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from engine.models.adapter import Adapter
-from engine.models.base import WEIGHTS_FILE, BaseModel, Speaker
+from engine.models.base import WEIGHTS_FILE, BaseModel
+from engine.models.speaker import Speaker
 from engine.spec.settings import Settings
 from engine.store.generations import Policy
 

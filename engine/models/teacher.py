@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from engine.models.adapter import Adapter
-from engine.models.base import Speaker
+from engine.models.speaker import Speaker
 from engine.models.student import Student
 from engine.spec.settings import Settings
 from engine.store.generations import BASE

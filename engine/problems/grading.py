@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from engine.problems.numbers import NUMBER, pattern, plain, scaled_value_of, value_of
 from engine.problems.problem import Answer
 from engine.problems.statements import ABOUT, LABEL, final_statement, without_remarks
-from engine.problems.text_grading import as_letter, comparable, letter_in, phrases_in
+from engine.problems.text_grading import as_letter, comparable, letter_in, opening_words, phrases_in
 
 TOLERANCE = 0.002
 _YES_NO = {"yes": True, "no": False}
-_UNIT = pattern(r"%?(?: [a-z]++){1,3}")
+_UNIT = pattern(r"(?:%|°|\^\\circ)?(?: ?[a-z]{2,}+){0,3}")
 _LONGEST_EXTRACT = 200
 
 _LEAD = pattern(ABOUT)
@@ -66,7 +66,8 @@ def mentions(text: str, truth: Answer) -> bool:
 
 def _grade_words(reply: str, truth: str) -> Grade:
     if truth.lower() in _YES_NO:
-        return grade(reply, _YES_NO[truth.lower()])
+        opening = opening_words(reply)
+        return grade(opening if opening.lower() in _YES_NO else reply, _YES_NO[truth.lower()])
     if letter := as_letter(truth):
         chosen = letter_in(reply)
         return Grade(chosen == letter, chosen)
@@ -78,12 +79,15 @@ def _grade_words(reply: str, truth: str) -> Grade:
 
 
 def _same_quantity(phrase: str, truth: str) -> bool:
-    """For a truth such as "12 years": the number counts as any does, with that unit or with none."""
-    given, right = NUMBER.match(phrase), NUMBER.match(truth)
-    if not given or not right or not _UNIT.fullmatch(unit := truth[right.end("digits") :]):
+    """For a truth such as "12 years" or "3/4": its number counts as any does, with its unit or none."""
+    given, right = NUMBER.match(phrase.strip()), NUMBER.match(truth.strip())
+    if not given or not right:
         return False
-    same_unit = comparable(phrase[given.end("digits") :]) in ("", comparable(unit))
-    return same_unit and _close(value_of(given), value_of(right))
+    unit, right_unit = (
+        n.string[n.start("scale") if n["scale"] else n.end() :].strip() for n in (given, right)
+    )
+    same_unit = _UNIT.fullmatch(right_unit) and comparable(unit) in ("", comparable(right_unit))
+    return bool(same_unit) and _close(value_of(given), value_of(right))
 
 
 def _close(value: float, truth: float) -> bool:

@@ -4,11 +4,12 @@ import ast
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from string import ascii_uppercase
 from typing import Any
 
 from engine.errors import UserError
+from engine.problems.choices import LETTER_COLUMNS, choices_of, label_meant, listed
 from engine.problems.problem import Answer, Problem
+from engine.problems.statements import last_box
 from engine.problems.tables import read_table
 from engine.problems.tables.table import Columns, Row, Table, is_blank, text_of
 from engine.problems.truths import DecimalMark, Truths
@@ -16,12 +17,13 @@ from engine.problems.truths import DecimalMark, Truths
 USUAL_COLUMNS = {
     "id": ("question_id", "id"),
     "question": ("question", "problem", "prompt"),
-    "answer": ("ground_truth", "answer"),
+    "answer": ("ground_truth", "answer", "answer_key"),
     "context": ("context",),
     "choices": ("choices", "options"),
     "solution": ("python_solution", "solution"),
     "hint": ("hint",),
     "family": ("family",),
+    **LETTER_COLUMNS,
 }
 LONGEST_ANSWER = 200
 _GSM8K_MARK = "####"
@@ -35,6 +37,7 @@ class Reading:
 
     columns: Mapping[str, str] = field(default_factory=dict)
     decimal: DecimalMark = "auto"
+    first_choice: int | None = None
     has_own_grader: bool = False
 
 
@@ -43,7 +46,8 @@ def read_problems(source: str, reading: Reading) -> list[Problem]:
 
 
 def read_with_table(source: str, reading: Reading) -> tuple[list[Problem], Table]:
-    table = read_table(source, Columns(USUAL_COLUMNS, ("question", "answer"), reading.columns))
+    named = {role: name for role, name in reading.columns.items() if role in USUAL_COLUMNS}
+    table = read_table(source, Columns(USUAL_COLUMNS, ("question", "answer"), named))
     problems, first_rows = problems_in(table, reading), dict[str, int]()
     for problem, (number, _) in zip(problems, table.rows, strict=True):
         if (first := first_rows.setdefault(problem.id, number)) != number:
@@ -53,7 +57,7 @@ def read_with_table(source: str, reading: Reading) -> tuple[list[Problem], Table
 
 def problems_in(table: Table, reading: Reading) -> list[Problem]:
     typed = ((number, _working_and_answer(row.get("answer"))[1]) for number, row in table.rows)
-    truths = Truths.among(typed, reading.decimal, table.has_semicolons)
+    truths = Truths.among(typed, reading.decimal, table.decimal_commas)
     return table.converted(lambda row, rank: _problem(row, rank, truths, reading))
 
 
@@ -63,17 +67,16 @@ def _problem(row: Row, rank: int, truths: Truths, reading: Reading) -> Problem:
             raise ValueError(f"it has no {role}")
     question = text_of(row, "question")
     working, typed = _working_and_answer(
-        text_of(row, "answer") if isinstance(row["answer"], str) else row["answer"]
+        text_of(row, "answer") if isinstance(row["answer"], str | ValueError) else row["answer"]
     )
     answer: Answer
-    if choices := _texts(row, "choices"):
-        question += "".join(f"\n{letter}. {choice}" for letter, choice in _lettered(choices).items())
-        answer = _letter(typed, _lettered(choices))
+    if choices := choices_of(row, typed):
+        question, answer = f"{question}\n{listed(choices)}", label_meant(typed, choices, reading.first_choice)
     else:
-        question = f"{question}\n{'' if row.get('choices') == [] else text_of(row, 'choices')}".strip()
+        question = f"{question}\n{text_of(row, 'choices') if row.get('choices') else ''}".strip()
         answer = truths.read(typed)
     if answer == "":
-        raise ValueError(f"it has no answer after {_GSM8K_MARK}")
+        raise ValueError(f"it has no answer in {row['answer'][-30:]!r}")
     if isinstance(answer, str) and len(answer) > LONGEST_ANSWER and not reading.has_own_grader:
         raise ValueError(
             f"its answer is over {LONGEST_ANSWER} characters, too long to match; "
@@ -91,41 +94,18 @@ def _problem(row: Row, rank: int, truths: Truths, reading: Reading) -> Problem:
 
 
 def _working_and_answer(cell: Any) -> tuple[str, Any]:
-    """GSM8K puts both in one cell."""
-    if not isinstance(cell, str) or _GSM8K_MARK not in cell:
-        return "", cell
-    working, _, answer = cell.rpartition(_GSM8K_MARK)
-    return _GSM8K_CALCULATION.sub("", working).strip(), answer.strip()
-
-
-def _texts(row: Row, role: str) -> list[str]:
-    """Empty unless the cell is a list."""
-    cell = row.get(role)
-    return [text_of({role: each}, role) for each in cell] if isinstance(cell, list) else []
-
-
-def _lettered(choices: list[str]) -> dict[str, str]:
-    if len(choices) > len(ascii_uppercase):
-        raise ValueError(f"it has {len(choices)} choices, more than there are letters")
-    return dict(zip(ascii_uppercase, choices, strict=False))
-
-
-def _letter(typed: Any, choices: dict[str, str]) -> str:
-    """A bare number could be a choice's text, or its place counted from 0 or from 1."""
-    meant = [
-        letter
-        for letter, text in choices.items()
-        if typed == letter or (typed == text and typed not in choices)
-    ]
-    if len(meant) != 1:
-        raise ValueError(f"its answer {typed!r} must be the letter of a choice, or the text of one")
-    return meant[0]
+    """GSM8K puts both in one cell, and MATH has its answer in a box."""
+    if isinstance(cell, str) and _GSM8K_MARK in cell:
+        working, _, answer = cell.rpartition(_GSM8K_MARK)
+        return _GSM8K_CALCULATION.sub("", working).strip(), answer.strip()
+    boxed = last_box(cell) if isinstance(cell, str) else None
+    return (cell, boxed.strip()) if boxed else ("", cell)
 
 
 def _context(row: Row) -> str:
     """FinanceReasoning writes out a Python list of tables. That is read as a literal, and never run."""
     if isinstance(row.get("context"), list):
-        return "\n\n".join(_texts(row, "context"))
+        return "\n\n".join(text_of({"context": each}, "context") for each in row["context"])
     context = text_of(row, "context")
     if context.startswith(("['", '["', "[]")) and len(context) <= _LONGEST_LIST_OF_TABLES:
         try:

@@ -60,12 +60,23 @@ def _announce_boxes(reply: str) -> str:
 
 
 def _announce_box(text: str) -> str:
+    end = _closing_brace(text)
+    return "<answer>cut off\n" if end is None else f"<answer>{text[1:end]}\n{text[end + 1 :]}"
+
+
+def last_box(text: str) -> str | None:
+    *before, rest = _BOX.split(text)
+    end = _closing_brace(rest) if before else None
+    return None if end is None else rest[1:end]
+
+
+def _closing_brace(text: str) -> int | None:
     depth = 0
     for index, character in enumerate(text):
         depth += (character == "{") - (character == "}")
         if depth == 0:
-            return f"<answer>{text[1:index]}\n{text[index + 1 :]}"
-    return "<answer>cut off\n"
+            return index
+    return None
 
 
 def sentences(text: str) -> list[str]:

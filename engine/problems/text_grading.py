@@ -11,7 +11,11 @@ _CHOSEN = re.compile(
     # Before a word, "A" and "I" are words themselves.
     r"(?:\(([A-Za-z])\)|([A-Za-z])(?=[.):,]|$| [-(])|([B-HJ-Z])(?= )|([AI])(?= (?:because|since|is|as)\b))"
 )
-_RIVAL = re.compile(r"[).]?(?:,| or| and|, or|, and|/) ?\(?[A-Z]\b(?! [a-z])")
+_RIVAL = re.compile(r"[).]?(?:,? (?:or|and|&)(?: maybe| perhaps| possibly)?|[,/]) ?\(?[A-Z]\b(?! [a-z])")
+_IN_PASSING = re.compile(
+    r"(?<![\w'])\(?([A-Z])\)? is (?:the )?(?:correct|right|answer)|(?:choose|select|pick) \(?([A-Z])\b"
+)
+_OPENING = re.compile(r"\s*([^\n.,:]{0,12})")
 _COPULA = re.compile(r".*\b(?:is|are|was|were):? ")
 _ARTICLE = re.compile(r"^(?:the|an?) (?=.)")
 _EDGES = " .,;:!'’"
@@ -26,9 +30,20 @@ def letter_in(reply: str) -> str | None:
     """None where the reply offers two."""
     claim = _claim(reply)
     chosen = _CHOSEN.match(claim)
+    line, is_announced = final_line(reply)
+    if chosen is None and not is_announced:
+        claim, chosen = line, _IN_PASSING.search(line)
+        if chosen is None:
+            return as_letter(opening_words(reply))
     if chosen is None or _RIVAL.match(claim, chosen.end()):
         return None
     return chosen[chosen.lastindex or 0].upper()
+
+
+def opening_words(reply: str) -> str:
+    """A chat model may give a short answer first, and then explain it. Empty if it announces one later."""
+    opening = None if final_line(reply)[1] else _OPENING.match(plain(reply))
+    return opening[1].strip() if opening else ""
 
 
 def phrases_in(reply: str) -> list[str]:

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from engine.problems.problem import Answer
+from engine.problems.tables.table import Likelihood
 
 DecimalMark = Literal["auto", "point", "comma"]
 
@@ -21,10 +22,13 @@ _SIGNS = {"": 1, "+|": 1, "-|": -1, "|-": -1, "(|)": -1}
 _SYMBOLS = str.maketrans(
     dict.fromkeys("\u2212\u2013", "-") | dict.fromkeys("\u00a0\u2009\u202f", " ") | {"’": "'"}
 )
-_FRACTION = re.compile(r"(-?\d{1,15}) ?/ ?([1-9]\d{0,14})", re.ASCII)
 _WITH_POINT = re.compile(r"(?:\d*|[1-9]\d{0,2}(?:,\d\d(?=,))*(?:,\d{3})+)(?:\.\d*)?")
 _SWAPPED = str.maketrans(".,", ",.")
-_NO_ANSWER = re.compile(r"#[A-Z/0]+[!?]|#?N/A|NaN|NULL|-+|-?inf(?:inity)?", re.IGNORECASE)
+_NO_ANSWER = re.compile(
+    r"#[A-Z/0]+[!?]|#?N/A|<NA>|Err:\d+|=[A-Z\d(].*|NaN|NULL|-+|-?inf(?:inity)?", re.IGNORECASE
+)
+_ACCOUNTING_ZERO = re.compile(rf"{_CURRENCY} *-|- *{_CURRENCY}")
+_BARE = re.compile(r"[-(]?\d+,\d+\)?")
 _LONGEST_AMOUNT = 60
 _ADVICE = "set data.decimal to point or comma"
 
@@ -36,10 +40,10 @@ class Truths:
     mark: DecimalMark
     examples: dict[str, tuple[int, str]]
     """For each mark, the first row that can only be read with it."""
-    may_have_commas: bool
+    commas: Likelihood
 
     @classmethod
-    def among(cls, cells: Iterable[tuple[int, Any]], mark: DecimalMark, may_have_commas: bool) -> "Truths":
+    def among(cls, cells: Iterable[tuple[int, Any]], mark: DecimalMark, commas: Likelihood) -> "Truths":
         examples: dict[str, tuple[int, str]] = {}
         for number, cell in cells:
             if (
@@ -48,7 +52,7 @@ class Truths:
                 and len(readings := _readings(cell)) == 1
             ):
                 examples.setdefault(next(iter(readings)), (number, cell.strip()))
-        return cls(mark, examples, may_have_commas)
+        return cls(mark, examples, commas)
 
     def read(self, cell: Any) -> Answer:
         if isinstance(cell, bool):
@@ -58,15 +62,17 @@ class Truths:
         if not isinstance(cell, str):
             raise ValueError(f"its answer must be a number, a boolean or text, not a {type(cell).__name__}")
         if _NO_ANSWER.fullmatch(cell):
-            raise ValueError(f"its answer is {cell}, which stands for none")
+            raise ValueError(f"its answer is {cell}, which is a placeholder or a formula")
         if cell.lower() in ("true", "false"):
             return cell.lower() == "true"
-        if fraction := _FRACTION.fullmatch(cell):
-            return _number(Decimal(fraction[1]) / Decimal(fraction[2]))
+        if _ACCOUNTING_ZERO.fullmatch(cell):
+            return 0
         amount = self._chosen(cell, _readings(cell))
         return cell if amount is None else _number(amount)
 
     def _chosen(self, cell: str, readings: dict[str, Decimal]) -> Decimal | None:
+        if self.mark == "comma" and list(readings) == ["point"]:
+            raise ValueError(f"its answer {cell} has a decimal point, and data.decimal is comma")
         if self.mark != "auto":
             return readings.get(self.mark)
         if len(set(readings.values())) == 2 and (reason := self._doubt(cell)):
@@ -77,12 +83,15 @@ class Truths:
             raise ValueError(
                 f"its answer {cell} has a decimal comma, and row {number} has {other}; {_ADVICE}"
             )
+        may_be_a_pair = self.commas == "unlikely" or (self.commas == "possible" and cell.startswith("("))
+        if list(readings) == ["comma"] and may_be_a_pair and _BARE.fullmatch(cell):
+            raise ValueError(f"its answer {cell} could be one number or two; {_ADVICE}")
         return next(iter(readings.values()), None)
 
     def _doubt(self, cell: str) -> str | None:
         if "comma" in self.examples:
             return "row {} has {}".format(*self.examples["comma"])
-        if self.may_have_commas and "point" not in self.examples and not set(cell) & set("$£"):
+        if self.commas == "likely" and "point" not in self.examples and not set(cell) & set("$£"):
             return "files with semicolons often have decimal commas"
         return None
 

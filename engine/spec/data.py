@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 
 from engine.errors import UserError, nearest
-from engine.problems.grading import Grader, grade
-from engine.problems.own_grader import OwnGrader
 from engine.problems.problem import Problem
-from engine.problems.problem_files import Reading
 from engine.problems.sources import load_problems
 from engine.spec.loading import SettingsError
+from engine.spec.reading import grader_of, reading_of
 from engine.spec.settings import Settings
 
 _NEEDED_BY_SOURCE = {"reference": "hint", "solution": "solution", "unrelated": "solution"}
@@ -46,8 +44,9 @@ def load_data(settings: Settings) -> RunData:
     _require_hints(settings, train)
     # A grader that cannot even be called is better refused now than after the first evaluation.
     if data.grader:
-        truth = held_out["eval"][0].answer
-        grader_of(settings)(f"Therefore, the answer is {truth}.", truth)
+        grader = grader_of(settings)
+        for truth in {type(p.answer): p.answer for p in (*train, *held_out["eval"])}.values():
+            grader(f"Therefore, the answer is {truth}.", truth)
     return RunData(held_out | {"train": train}, kept_out)
 
 
@@ -76,18 +75,3 @@ def _read(settings: Settings, split: str) -> list[Problem]:
         return load_problems(getattr(settings.data, split), reading_of(settings, split == "train"))
     except UserError as error:
         raise SettingsError({f"data.{split}": str(error)}) from error
-
-
-def reading_of(settings: Settings, for_training: bool = True) -> Reading:
-    """Held-out problems need have no hints or solutions."""
-    columns = settings.columns.model_dump(
-        exclude_none=True, exclude=set() if for_training else {"hint", "solution"}
-    )
-    return Reading(columns, settings.data.decimal, settings.data.grader is not None)
-
-
-def grader_of(settings: Settings) -> Grader:
-    try:
-        return OwnGrader.load(settings.data.grader) if settings.data.grader else grade
-    except UserError as error:
-        raise SettingsError({"data.grader": str(error)}) from error

@@ -29,11 +29,6 @@ def load(spec: str, overrides: Iterable[str] = ()) -> Settings:
     return check(read_spec(spec) | parse_overrides(overrides))
 
 
-def load_for_reading(overrides: Iterable[str]) -> Settings:
-    """For commands that read a file and run no model."""
-    return load(PRACTICE_MODEL, overrides)
-
-
 def read_spec(spec: str) -> dict[str, Any]:
     document, folder = read_document(spec)
     if "arms" in document:

@@ -63,7 +63,7 @@ class ModelSettings(Section):
     reasoning: Literal["default", "off", "on", "low", "medium", "high"] = "default"
     """Thinking `on` or `off` for models such as Qwen3, or GPT-OSS's effort. One with no effect is refused."""
     trust_remote_code: bool = False
-    """Runs Python code that comes with this model, which some need. Read that code first."""
+    """Runs Python code that comes with the run's models, which some need. Read that code first."""
 
 
 class DataSettings(Section):
@@ -81,6 +81,8 @@ class DataSettings(Section):
     """Families, with commas, to leave out of training. Held-out ones are scored apart, as `untrained`."""
     decimal: Literal["auto", "point", "comma"] = "auto"
     """The decimal mark of answers typed as text. `auto` refuses a file that leaves it in doubt."""
+    first_choice: Annotated[int, Field(ge=0, le=1)] | None = None
+    """Where answers count a list of choices, as in MMLU: the number of the first, 0 or 1."""
     grader: Source | None = None
     """Your own grading function, as `FILE.py:NAME`. It takes the reply and the truth, and gives a boolean."""
 
@@ -102,6 +104,8 @@ class ColumnSettings(Section):
     """The column of ids, if it is not `id` or `question_id`."""
     family: Source | None = None
     """The column that groups problems into families, if it is not `family`."""
+    output: Source | None = None
+    """For `finsd import`: the column of replies, if it is not `output`, `response` or `completion`."""
 
 
 class HintSettings(Section):

@@ -8,6 +8,9 @@ from engine.errors import UserError
 from engine.problems.problem import Problem
 from engine.store.workspace import Workspace
 
+# The splits that every checkpoint is evaluated on. The first gives the run's accuracy.
+HELD_OUT = ("eval", "dev", "untrained")
+
 
 @dataclass(frozen=True)
 class Item:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from engine.store.generations import Generation, Tokens
+from engine.store.items import HELD_OUT
 from engine.store.run_log import append_log
 from engine.store.runs import Run, State, log_path
 from engine.store.workspace import Workspace
@@ -114,13 +115,15 @@ class Recorder:
                 epochs |= {row["epoch"] for row in self.workspace.rows(sql, run_id)}
             shared = {
                 split: min(value(_LAST_REPLICATE, run_id, split, e) or 0 for e in epochs)
-                for split in ("eval", "dev", "untrained")
+                for split in HELD_OUT
             }
             for each in sorted(epochs, key=lambda each: each == epoch):
-                [held_out], [dev], [untrained] = (
-                    self.workspace.rows(_SCORE, run_id, split, each, shared[split]) for split in shared
+                held_out, *others = (
+                    self.workspace.rows(_SCORE, run_id, s, each, shared[s])[0] for s in shared
                 )
-                apart = {"dev_accuracy": dev["accuracy"], "untrained_accuracy": untrained["accuracy"]}
+                apart = {
+                    f"{s}_accuracy": row["accuracy"] for s, row in zip(HELD_OUT[1:], others, strict=True)
+                }
                 self.scores(each, **held_out, **apart)
         return held_out
 

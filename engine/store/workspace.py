@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from engine.errors import UserError
+from engine.errors import UserError, in_words
 from engine.store.hosts import claim_for_this_host, require_no_other_host
 
 if TYPE_CHECKING:
@@ -19,14 +19,6 @@ if TYPE_CHECKING:
 SCHEMA_VERSION = 1
 _BUSY_SECONDS = 120
 _SEARCHED = {"problems": ["question", "context"], "generations": ["text"], "diagnoses": ["hint"]}
-_ADVICE = {
-    ("SQLITE_CORRUPT", "SQLITE_NOTADB"): (
-        "finsd.db is damaged; restore it from a copy, or salvage a copy with sqlite3's .recover"
-    ),
-    ("SQLITE_READONLY",): "the workspace is read-only; copy it, or choose another --workspace",
-    ("SQLITE_BUSY",): f"another program has held the write lock of finsd.db for {_BUSY_SECONDS} s; close it",
-    ("SQLITE_FULL", "SQLITE_IOERR"): "the disk is full or failing; free some space, then try again",
-}
 
 
 def workspace_path(chosen: Path | None = None) -> Path:
@@ -41,6 +33,7 @@ class Workspace:
         self.exists = create or (root / "finsd.db").exists()
         self.is_read_only = not all(os.access(p, os.W_OK) for p in (root, root / "finsd.db") if p.exists())
         self._host_lock: int | None = None
+        self._frozen_at: int | None = None
         try:
             self.connection = sqlite3.connect(self._enter(), _BUSY_SECONDS, isolation_level=None, uri=True)
             self._prepare()
@@ -61,10 +54,19 @@ class Workspace:
             require_no_other_host(self.root)
             # With no log, nobody has it open, and SQLite would want to make one.
             has_log = path.with_name("finsd.db-wal").exists()
+            self._frozen_at = None if has_log else path.stat().st_mtime_ns
             return f"{path.absolute().as_uri()}?{'mode=ro' if has_log else 'immutable=1'}"
         (self.root / ".jobs").mkdir(parents=True, exist_ok=True)
         self._host_lock = claim_for_this_host(self.root)
         return path.absolute().as_uri()
+
+    @property
+    def is_outdated(self) -> bool:
+        """Opened read-only while nobody wrote, and now somebody does. Only a new connection sees that."""
+        path = self.root / "finsd.db"
+        return self._frozen_at is not None and (
+            path.stat().st_mtime_ns != self._frozen_at or path.with_name("finsd.db-wal").exists()
+        )
 
     def _require_no_runs(self) -> None:
         """A new database would number its runs from 1, and write over the adapters of the old ones."""
@@ -158,13 +160,6 @@ class Workspace:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def in_words(error: Exception) -> str:
-    """SQLite's own messages name neither the file nor a remedy."""
-    kind = getattr(error, "sqlite_errorname", "")
-    advice = next((advice for start, advice in _ADVICE.items() if kind.startswith(start)), None)
-    return f"{advice} ({error})" if advice else str(error)
 
 
 def _schema() -> str:

@@ -1,16 +1,15 @@
 """Serves the requests of a job's runs together. A stop or an error in one run leaves the others going."""
 
-import time
 import traceback
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, field
 
 from engine.jobs.failures import explain
 from engine.method.context import Stage
 from engine.models.roster import Roster
-from engine.models.sampling import Sampled, Sampler, Tick
+from engine.models.sampling import Sampled, Sampler, Tick, gathered
 from engine.store.generations import (
     Generation,
     Maker,
@@ -104,7 +103,7 @@ class Host:
 
         # A sampler that is left suspended by an error would keep its adapters in effect.
         with closing(self._sample(distinct, wanted)) as ticks:
-            for tick in _gathered(ticks):
+            for tick in gathered(ticks, _STORE_EVERY_SECONDS):
                 with self._workspace.writing():
                     made = {keys[r.request]: self._store(keys[r.request], r) for r in tick.finished}
                     for guest, requests in asked.items():
@@ -169,25 +168,3 @@ class Host:
             sql = "SELECT stop_requested FROM runs WHERE id = ?"
             if not guest.ended and self._workspace.value(sql, guest.recorder.run.id):
                 guest.end("stopped")
-
-
-def _gathered(ticks: Iterable[Tick]) -> Iterator[Tick]:
-    """Merges ticks, so that the database is written a few times a second and not at each token."""
-    waiting: list[Tick] = []
-
-    def merged() -> Tick:
-        finished, checks = [r for t in waiting for r in t.finished], [c for t in waiting for c in t.checks]
-        return Tick(sum(tick.new_tokens for tick in waiting), finished, checks)
-
-    since = time.monotonic()
-    try:
-        for tick in ticks:
-            waiting.append(tick)
-            if time.monotonic() - since >= _STORE_EVERY_SECONDS:
-                yield merged()
-                waiting, since = [], time.monotonic()
-    except Exception:
-        # What was finished before an error is still worth keeping.
-        yield merged()
-        raise
-    yield merged()

@@ -12,12 +12,12 @@ import transformers
 from engine.method.context import RunContext, Stage
 from engine.method.errands import evaluate_more, probe
 from engine.method.loop import fin_sd
-from engine.models.base import Speaker
 from engine.models.roster import Roster
+from engine.models.speaker import Speaker
 from engine.models.student import Student
 from engine.models.teacher import Teacher
-from engine.spec.data import grader_of
 from engine.spec.needs import other_models
+from engine.spec.reading import grader_of
 from engine.spec.settings import Settings
 from engine.store.generations import BASE
 from engine.store.items import read_items

@@ -6,7 +6,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from engine.errors import UserError
-from engine.models.base import BaseModel, Speaker
+from engine.models.base import BaseModel
+from engine.models.speaker import Speaker
 from engine.problems.grading import Grader
 from engine.problems.own_grader import OwnGrader
 from engine.spec.settings import ModelSettings

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from finsd_tui.commands.shared import JsonOption, SetOption, print_blocks, print_json
+from finsd_tui.commands.shared import JsonOption, SetOption, WorkspaceOption, print_blocks, print_json
 
 
 def check(
@@ -12,12 +12,12 @@ def check(
     overrides: SetOption = None,
     shown: Annotated[int, typer.Option("--show", min=0, help="How many problems to print.")] = 3,
     as_json: JsonOption = False,
+    workspace: WorkspaceOption = None,
 ) -> None:
     """Show how a file of problems will be read. --set takes the columns settings, and data.decimal."""
     from engine.problems.problem_files import read_with_table
     from engine.problems.sources import is_built_in, load_problems
-    from engine.spec.data import reading_of
-    from engine.spec.loading import load_for_reading
+    from engine.spec.reading import load_for_reading, reading_of
 
     reading = reading_of(load_for_reading(overrides or ()))
     problems, table = (

@@ -8,6 +8,7 @@ from finsd_tui.commands.items import EpochOption, ItemArgument, ItemSplitOption,
 from finsd_tui.commands.shared import (
     JsonOption,
     RunArgument,
+    SetOption,
     WaitOption,
     WorkspaceOption,
     open_workspace,
@@ -27,6 +28,7 @@ def eval(
     ] = 1,
     split: Annotated[str, typer.Option(help="Which of the run's problems.")] = "eval",
     data: Annotated[str | None, typer.Option(help="Other problems: a file, or generated:dev.")] = None,
+    overrides: SetOption = None,
     wait: WaitOption = False,
     workspace: WorkspaceOption = None,
 ) -> None:
@@ -37,7 +39,7 @@ def eval(
 
     with open_workspace(workspace) as opened:
         errand, split = queue_evaluation(
-            opened, find_run(opened, name), epochs or (), replicates, split, data
+            opened, find_run(opened, name), epochs or (), replicates, split, data, overrides or ()
         )
         if wait:
             require_done(wait_for(opened, [errand]))

@@ -174,7 +174,8 @@ def mark(
     from engine.store.marks import set_mark, set_step_verdict
 
     with open_workspace(workspace) as opened, opened.writing():
-        _, found = locate_item(opened, name, item_name, split)
+        # Only training items are diagnosed, and a held-out one may have the same id.
+        _, found = locate_item(opened, name, item_name, split or ("train" if k else None))
         if k:
             set_step_verdict(
                 opened, pick(outcomes(opened, found.id), epoch, 0).id, {"right": True, "wrong": False}.get(k)
@@ -183,7 +184,7 @@ def mark(
             set_mark(opened, found.id, note=note)
         if clear or not k:
             set_mark(opened, found.id, marked=not clear)
-    say(f"Recorded for {item_name}.")
+    say(f"Recorded for {item_name}, of {found.split}.")
 
 
 def locate_item(

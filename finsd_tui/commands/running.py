@@ -71,7 +71,8 @@ def run(
         with open_workspace(workspace, create=not dry_run) as opened:
             name = default_name(spec) if name is None else name
             _run_study(opened, spec, name, study, dry_run)
-            _say_overlaps(opened, name)
+            if not dry_run:
+                _say_overlaps(opened, name)
             if wait and not dry_run:
                 _wait(opened, name)
         return
@@ -92,10 +93,12 @@ def run(
 
 
 def _say_overlaps(workspace: "Workspace", name: str) -> None:
-    sql = """SELECT DISTINCT message FROM alerts JOIN runs ON runs.id = run_id
-             WHERE alerts.kind = 'overlap' AND ? IN (name, study)"""
-    for row in workspace.rows(sql, name):
-        say(f"{row['message']}.")
+    from engine.analysis.report_card import alerts
+    from engine.store.runs import find_runs
+
+    raised = (alert for run in find_runs(workspace, [name]) for alert in alerts(workspace, run))
+    for message in sorted({alert.message for alert in raised if alert.kind == "overlap"}):
+        say(f"{message}.")
 
 
 def _run_study(workspace: "Workspace", spec: str, name: str, study: "Study", dry_run: bool) -> None:
@@ -179,9 +182,9 @@ def _follow(workspace: "Workspace", name: str, wait: bool) -> None:
 
 def _wait(workspace: "Workspace", name: str) -> None:
     from engine.store.runs import find_runs
-    from finsd_tui.commands.explaining import comparison_blocks
-    from finsd_tui.commands.reading import run_summary
     from finsd_tui.commands.waiting import require_done, wait_for
+    from finsd_tui.views.comparison import comparison_blocks
+    from finsd_tui.views.run_summary import run_summary
 
     ended = wait_for(workspace, find_runs(workspace, [name]))
     if len(ended) == 1 and ended[0].accuracy is not None:

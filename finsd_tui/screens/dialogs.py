@@ -1,6 +1,5 @@
 """Small questions, asked over a page."""
 
-import sqlite3
 from collections.abc import Callable
 
 from rich.text import Text
@@ -10,7 +9,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input
 
-from engine.errors import UserError
+from engine.errors import REPORTED, UserError, in_words
 from finsd_tui.views.text import literal
 from finsd_tui.widgets.key_bar import KeyBar
 from finsd_tui.widgets.lines import Lines
@@ -42,8 +41,8 @@ class Dialog(ModalScreen[None]):
             return
         try:
             act()
-        except (UserError, OSError, sqlite3.DatabaseError) as error:
-            self._fault.show(literal(f"✗ {error}", "red"))
+        except REPORTED as error:
+            self._fault.show(literal(f"✗ {in_words(error)}", "red"))
         else:
             self.dismiss()
 

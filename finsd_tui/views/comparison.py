@@ -2,10 +2,14 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 
 from rich.text import Text
 
-from engine.analysis.comparison import Row
+from engine.analysis.comparison import DEFAULT_MARGIN, Row, compare_runs
+from engine.errors import UserError
+from engine.store.workspace import Workspace
+from finsd_tui.views.blocks import Block, Heading, Paragraph, table
 from finsd_tui.views.numbers import counted, percent, points, short
 from finsd_tui.views.text import literal, one_line
 
@@ -48,6 +52,28 @@ def in_words(row: Row, reference: Row, margin: float) -> list[Text]:
         settings = ", ".join(f"{key}={_brief(value)}" for key, value in row.differs.items())
         lines.append(one_line(f"Differs in {settings}", "dim"))
     return lines + [one_line(f"! {note}", "yellow") for note in row.notes or ()]
+
+
+def comparison_blocks(
+    workspace: Workspace,
+    names: list[str],
+    base: bool = False,
+    margin: float = DEFAULT_MARGIN,
+    split: str = "eval",
+) -> list[Block]:
+    compared = compare_runs(workspace, names, base, margin, split)
+    blocks = table(HEADER, map(cells, compared.rows))
+    if compared.arms:
+        blocks += [Heading("Seeds together"), *table(HEADER, map(cells, compared.arms))]
+    # Most runs leave no family out, and two runs may not leave out the same.
+    with suppress(UserError):
+        if split == "eval":
+            apart = compare_runs(workspace, names, base, margin, "untrained")
+            rows = map(cells, apart.arms or apart.rows)
+            blocks += [Heading("Families left out of training"), *table(HEADER, rows)]
+    reference, *others = compared.arms or compared.rows
+    findings = (line for row in others for line in in_words(row, reference, compared.margin))
+    return [*blocks, Paragraph(), *map(Paragraph, findings)]
 
 
 def column_widths(rows: Sequence[Sequence[Text]], width: int) -> dict[int, int]:

@@ -155,7 +155,10 @@ def test_marks_notes_and_verdicts_are_kept(practised_copy):
     assert (item["note"], item["attempts"][0]["diagnosis"]["step_is_right"]) == ("the Smith case", False)
     assert ids(finsd, "--marked") == ["eval-2"]
     assert ids(finsd, "--split", "train", "--search", "smith") == ["train-1"]
-    assert "has no diagnosis" in finsd("mark", "practice", "eval-2", "--k", "right", status=1).stderr
+    assert (
+        "has no diagnosis"
+        in finsd("mark", "practice", "eval-2", "--split", "eval", "--k", "right", status=1).stderr
+    )
 
 
 def test_drift_counts_whole_hedge_words_and_finds_the_answers_first_appearance(workspace):

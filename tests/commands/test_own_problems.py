@@ -67,6 +67,16 @@ def test_a_run_keeps_its_problems_when_their_file_changes(finsd, workspace, tmp_
     assert {row["question"] for row in asked} == {"first"}
 
 
+def test_replies_to_text_questions_are_imported_from_any_columns_and_exported_as_text(finsd, tmp_path):
+    (path := tmp_path / "r.csv").write_text(
+        "Task,answer,Said\nWhere?,Paris,The answer is paris.\nWho?,B,I pick C.\n"
+    )
+    finsd("import", path, *sets("columns.question=task", "columns.output=said"))
+    assert [item["correct"] for item in finsd.json("items", "r")] == [[[True]], [[False]]]
+    finsd("export", "r", "--out", tmp_path / "out", "--table", "items")
+    assert "Where?,,Paris," in (tmp_path / "out/items.csv").read_text(encoding="utf-8")
+
+
 def test_reference_hints_need_data_that_has_them(tmp_path):
     with pytest.raises(UserError, match=r"hint.source: is reference, but no problem .* has a hint"):
         load_data(

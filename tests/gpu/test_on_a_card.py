@@ -15,7 +15,8 @@ from engine.jobs.gpus import visible_cards
 from engine.method.compare import Pair
 from engine.method.update import accumulate_gradient
 from engine.models import loading
-from engine.models.base import BaseModel, Speaker
+from engine.models.base import BaseModel
+from engine.models.speaker import Speaker
 from engine.models.student import Student
 from engine.spec.loading import load
 from engine.store.generations import BASE
@@ -34,6 +35,7 @@ ON_THE_CARD = ("model.device=cuda", "sampler.backend=torch")
 def test_the_practice_student_learns_on_cuda(finsd):
     print(finsd("run", "practice", *sets(*ON_THE_CARD), "--wait").stdout[-700:])
     shown = finsd.json("show", "practice")
+    assert "slower cache" not in finsd("logs", "practice").stdout
     assert (shown["device"], shown["dtype"]) == ("cuda", "bfloat16")
     assert shown["checkpoints"][-1]["accuracy"] >= shown["checkpoints"][0]["accuracy"] + 0.2
 

@@ -6,8 +6,9 @@ from transformers import AutoModelForCausalLM
 
 from engine.method.compare import CHUNK_TOKENS, Pair
 from engine.method.update import accumulate_gradient
-from engine.models.base import BaseModel, Speaker
+from engine.models.base import BaseModel
 from engine.models.sampler import TorchSampler
+from engine.models.speaker import Speaker
 from engine.models.student import Student
 from engine.spec.loading import load
 from engine.store.generations import BASE, Request, Sampling

@@ -1,15 +1,19 @@
 import pytest
 import torch
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from engine.models.base import BaseModel, Speaker
+from engine.models.base import BaseModel
 from engine.models.block_attention import BLOCK_ATTENTION
 from engine.models.loading import automatic_dtype
+from engine.models.slot_cache import Prompt, SlotCache
+from engine.models.slot_trial import gives_the_models_own_logits, largest_score
+from engine.models.speaker import Speaker
 from engine.models.student import Student
 from engine.spec.loading import load
+from engine.spec.preset_files import PRACTICE_FOLDER
 from engine.spec.settings import ModelSettings
 from engine.store.generations import BASE
-from tests.tiny_models import save_random_model
+from tests.tiny_models import random_model, save_random_model
 
 
 @pytest.mark.skipif(automatic_dtype("cpu") != "bfloat16", reason="this processor has no bfloat16")
@@ -51,3 +55,28 @@ def test_rows_laid_end_to_end_get_the_states_of_padded_ones(kind, tmp_path):
     padded = base.head.inputs(rows)
     base.model.config._attn_implementation = BLOCK_ATTENTION
     torch.testing.assert_close(base.head.inputs(rows), padded, atol=1e-4, rtol=1e-4)
+
+
+@torch.no_grad()
+def test_in_bfloat16_slots_are_as_near_to_float32_as_the_plain_model():
+    model = random_model("llama", AutoTokenizer.from_pretrained(PRACTICE_FOLDER), initializer_range=0.1)
+    ids = torch.randint(900, (1, 60), generator=torch.Generator().manual_seed(0))
+    right = model.bfloat16().float()(input_ids=ids).logits[0, 29:]
+    usual, stored, tokens = (
+        model.bfloat16()(input_ids=ids).logits[0, 29:],
+        SlotCache(model, 1, 60),
+        ids[0].tolist(),
+    )
+    steps = [stored.prefill([Prompt(0, tokens[:30])])]
+    steps += [stored.decode([0], [tokens[at]], [at + 1]) for at in range(30, 60)]
+    assert (torch.cat(steps) - right).norm() < 1.5 * (usual - right).norm()
+
+
+@torch.no_grad()
+def test_a_model_whose_scores_are_too_large_for_bfloat16_keeps_its_own_attention():
+    model = random_model("qwen2", AutoTokenizer.from_pretrained(PRACTICE_FOLDER), initializer_range=0.02)
+    assert gives_the_models_own_logits(model.bfloat16())
+    attention = model.model.layers[0].self_attn
+    attention.k_proj.bias[3] = attention.q_proj.bias[3] = 20
+    assert largest_score(model) > 128 and not gives_the_models_own_logits(model)
+    assert gives_the_models_own_logits(model.float())

@@ -12,9 +12,10 @@ from engine.errors import UserError
 from engine.method.compare import Pair
 from engine.method.cut import hint_tokens
 from engine.method.update import accumulate_gradient
-from engine.models.base import BaseModel, Speaker
+from engine.models.base import BaseModel
 from engine.models.chat import Chat
 from engine.models.loading import require_gradients
+from engine.models.speaker import Speaker
 from engine.models.student import Student
 from engine.spec.loading import load
 from engine.store.generations import BASE

@@ -48,7 +48,7 @@ def delimited(grid, separator=","):
     return text.getvalue()
 
 
-def workbook(formats=(), **sheets):
+def workbook(formats=(), merged=(), **sheets):
     book = openpyxl.Workbook()
     for title, grid in sheets.items():
         sheet = book.create_sheet(title)
@@ -56,6 +56,8 @@ def workbook(formats=(), **sheets):
             sheet.append(row)
     for cell, form in dict(formats).items():
         sheet[cell].number_format = form
+    for cells in merged:
+        sheet.merge_cells(cells)
     book.save(saved := io.BytesIO())
     return saved.getvalue()
 
@@ -75,6 +77,10 @@ def answers_in(read, *typed, separator=",", **reading):
     [
         ("p.json", json.dumps(RECORDS, indent=2)),
         ("p.json", json.dumps({"title": "Quarter 3", "data": RECORDS})),
+        (
+            "p.json",
+            json.dumps({name: {n: row[name] for n, row in enumerate(RECORDS)} for name in RECORDS[0]}),
+        ),
         ("p.json", "\n\n".join(map(json.dumps, RECORDS))),
         ("p.jsonl", "\ufeff" + "\r\n".join(json.dumps(dict(zip(HEADER, row, strict=True))) for row in GRID)),
         ("p.csv", delimited([HEADER, *GRID])),
@@ -103,6 +109,23 @@ def test_a_workbooks_cells_are_read_as_they_were_typed(read):
     ]
 
 
+def test_a_merged_cell_belongs_to_each_of_its_rows(read):
+    grid = [["Title"], ["context", "question", "answer"], ["Table", "a", 1], [None, "b", 2], [None, "c", 3]]
+    problems = read(workbook(merged=["A1:C1", "A3:A4"], Sums=grid), "p.xlsx")
+    assert [problem.context for problem in problems] == ["Table", "Table", ""]
+
+
+def test_in_plain_tsv_a_quote_is_a_character(read):
+    assert read('question\tanswer\n"Net" means?\t1\n', "p.tsv") == [Problem("1", '"Net" means?', 1)]
+
+
+def test_a_boxed_answer_is_taken_from_its_solution(read):
+    [problem] = read(
+        [{"problem": "q", "solution": "So \\boxed{\\frac{1}{2}}."}], columns={"answer": "solution"}
+    )
+    assert (problem.answer, problem.solution) == ("\\frac{1}{2}", "So \\boxed{\\frac{1}{2}}.")
+
+
 def test_of_two_sheets_of_problems_one_has_to_be_named(read, tmp_path):
     with pytest.raises(
         UserError, match=r"the sheets Train, Test all hold rows; name one, as in .*xlsx#Train"
@@ -119,12 +142,12 @@ def test_a_float32_answer_keeps_its_digits(read):
 @pytest.mark.parametrize(
     ("typed", "options", "meant"),
     [
-        (["1,250", "1.250", "−$4", "$ (5.50)", "1.5E+03", "3/4"], {}, [1250, 1.25, -4, -5.5, 1500, 0.75]),
+        (["1,250", "1.250", "−$4", "$ (5.50)", "1.5E+03", " $ - "], {}, [1250, 1.25, -4, -5.5, 1500, 0]),
         (["12,5 %", "1.250,50 €", "1 250", "0,125"], {"separator": ";"}, [12.5, 1250.5, 1250, 0.125]),
         (["1,250", "0.5"], {"separator": ";"}, [1250, 0.5]),
         (["1,250", "12,5"], {"decimal": "comma"}, [1.25, 12.5]),
         (["1,250", "1,2"], {"decimal": "point"}, [1250, "1,2"]),
-        (["B", "yes", "12 years", "2024-01-05", "(1"], {}, ["B", "yes", "12 years", "2024-01-05", "(1"]),
+        (["B", "yes", "12 years", "2023/24", "(1"], {}, ["B", "yes", "12 years", "2023/24", "(1"]),
     ],
 )
 def test_typed_answers(read, typed, options, meant):
@@ -152,7 +175,7 @@ def test_any_amount_reads_back_under_either_decimal_mark(cents, form):
     typed = form.format(f"{abs(cents) / 100:,.2f}")
     typed = f"({typed})" if cents < 0 else typed
     for cell in (typed, typed.translate(str.maketrans(".,", ",."))):
-        assert Truths.among([(1, cell)], "auto", True).read(cell) == cents / 100
+        assert Truths.among([(1, cell)], "auto", "likely").read(cell) == cents / 100
 
 
 @pytest.mark.parametrize(
@@ -167,7 +190,18 @@ def test_any_amount_reads_back_under_either_decimal_mark(cents, form):
         ("p.json", [{"question": "q", "answer": [1]}], "row 1: its answer must be a number"),
         ("p.json", [{"question": "\ud800", "answer": 1}], "row 1: its question holds half of a character"),
         ("p.json", [{"question": "q", "answer": "word " * 50}], "row 1: its answer is over 200 characters"),
-        ("p.json", [{"question": "q", "answer": 1, "choices": ["1", "2"]}], "must be the letter of a choice"),
+        (
+            "p.json",
+            [{"question": "q", "answer": 1, "choices": ["1", "2"]}],
+            "set data.first_choice to 0 or 1",
+        ),
+        ("p.json", [{"question": "q", "answer": "(3,4)"}], "(3,4) could be one number or two"),
+        ("p.csv", "question,answer\nq,1\nanswer,question\n2,r", "row 3: it is a second header"),
+        (
+            "p.xlsx",
+            workbook(A=[["question", "answer"], ["=A1", "=1+2"]]),
+            "row 2: A2 is a formula with no saved",
+        ),
         (
             "p.jsonl",
             f"{json.dumps(RECORDS[0])}\n\n{json.dumps(RECORDS[0])}",
@@ -226,9 +260,19 @@ def test_a_gsm8k_answer_gives_a_number_and_a_solution(read):
     assert (problem.answer, problem.solution) == (1800, "It is 900*2 = 1800.")
 
 
-@pytest.mark.parametrize("answer", ["B", "Bond"])
-def test_choices_are_lettered_and_follow_the_question(read, answer):
-    [problem] = read([{"question": "Which?", "options": ["Share", "Bond"], "answer": answer}])
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"options": ["Share", "Bond"], "answer": "b"},
+        {"options": ["Share", "Bond"], "answer": "Bond"},
+        {"choices": "['Share' 'Bond']", "answer": "1"},
+        {"choices": {"text": ["Share", "Bond"], "label": ["A", "B"]}, "answerKey": "B"},
+        {"options": {"A": "Share", "B": "Bond"}, "answer": "B"},
+        {"A": "Share", "B": "Bond", "C": None, "answer": "B"},
+    ],
+)
+def test_choices_are_lettered_and_follow_the_question(read, fields):
+    [problem] = read([{"question": "Which?"} | fields], first_choice=0)
     assert (problem.question, problem.answer) == ("Which?\nA. Share\nB. Bond", "B")
 
 

@@ -14,7 +14,7 @@ FORMATS = Path(__file__).with_name("formats")
 
 @pytest.fixture(params=range(1, SCHEMA_VERSION + 1))
 def old(request, finsd):
-    shutil.unpack_archive(FORMATS / f"{request.param}.tar.xz", finsd.root, filter="data")
+    shutil.unpack_archive(FORMATS / f"{request.param}.tar.xz", finsd.root)
     return finsd
 
 

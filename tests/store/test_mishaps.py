@@ -37,6 +37,15 @@ def test_a_read_only_workspace_can_be_read_and_says_why_it_cannot_be_changed(pra
             assert "is read-only" in finsd(*command, status=1).stderr
 
 
+def test_a_read_only_reader_notices_that_the_owner_has_begun_to_write(finsd, monkeypatch):
+    Workspace(finsd.root).close()
+    monkeypatch.setattr("engine.store.workspace.os.access", lambda *_: False)
+    with Workspace(finsd.root) as reader:
+        assert not reader.is_outdated
+        finsd("queue", "--cpu-slots", 3)
+        assert reader.is_outdated
+
+
 def test_a_moved_workspace_resumes_to_the_same_results(finsd, tmp_path):
     train(finsd.root, "whole", *SMALL)
     train(finsd.root, "r", *SMALL, "epochs=1")

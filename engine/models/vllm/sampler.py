@@ -13,8 +13,9 @@ import httpx
 import numpy as np
 
 from engine.errors import UserError
-from engine.models.base import BaseModel, Speaker
+from engine.models.base import BaseModel
 from engine.models.sampling import Check, Sampled, Tick, room_for
+from engine.models.speaker import Speaker
 from engine.models.vllm.completions import Stalled, request_body, stream
 from engine.models.vllm.server import Server
 from engine.spec.settings import SamplerSettings

@@ -15,7 +15,7 @@ from pathlib import Path
 import torch
 
 from engine.errors import UserError
-from engine.fit.box import find_vllm
+from engine.fit.box import find_vllm, no_vllm
 from engine.fit.memory import GIB, job_needs, served_adapters
 from engine.jobs.gpus import visible_cards
 from engine.models.base import BaseModel
@@ -50,7 +50,7 @@ def start_server(base: BaseModel, runs: Sequence[Settings], scratch: Path, log: 
     """Only this user can enter `scratch`, and so reach the socket."""
     executable = find_vllm(runs[0].sampler)
     if executable is None:
-        raise UserError(f"there is no {runs[0].sampler.vllm}; install vLLM, or set sampler.vllm to it")
+        raise UserError(no_vllm(runs[0].sampler))
     socket, card_bytes = scratch / "vllm.sock", None
     if base.device == "cuda":
         # vLLM refuses to start unless its share is free now.

@@ -15,10 +15,15 @@ from engine.problems.tables.table import (
     Table,
     from_grid,
     header_likeness,
+    limited,
 )
 
 _SEPARATORS = ",\t;|"
 _TOP_CHARACTERS = 100_000
+
+
+class _StrayQuote(UserError):
+    pass
 
 
 def read(source: str, columns: Columns) -> Table:
@@ -32,8 +37,15 @@ def read(source: str, columns: Columns) -> Table:
         )
 
     separator = max(_SEPARATORS, key=likeness)
-    table = from_grid(source, _rows(source, text, separator), columns)
-    return replace(table, has_semicolons=separator == ";")
+    try:
+        rows = limited(source, _rows(source, text, separator))
+    except _StrayQuote:
+        if separator != "\t":
+            raise
+        # Plain TSV has no quoting, so there a quote is only a character.
+        rows = (line.split("\t") for line in text.split("\n"))
+    table = from_grid(source, rows, columns)
+    return replace(table, decimal_commas="likely") if separator == ";" else table
 
 
 def _rows(source: str, text: str, separator: str) -> Iterator[list[str]]:
@@ -44,7 +56,7 @@ def _rows(source: str, text: str, separator: str) -> Iterator[list[str]]:
             count += 1
             yield row
     except csv.Error as error:
-        raise UserError(
+        raise _StrayQuote(
             f"{source}, row {count + 1}: a cell opens with a quote and does not end with one ({error}); "
             "put the whole cell in quotes, and double those inside it"
         ) from error

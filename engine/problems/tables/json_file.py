@@ -21,7 +21,11 @@ def read(source: str, columns: Columns) -> Table:
 
 
 def _list_in(document: Any, columns: Columns) -> list[Any] | None:
-    """The document itself, or the one list of objects that it wraps, as in {"data": [...]}."""
+    """The document itself, the one list of objects that it wraps, or the columns that pandas writes."""
+    if isinstance(document, dict) and document and all(isinstance(v, dict) for v in document.values()):
+        labels = dict.fromkeys(label for column in document.values() for label in column)
+        if not columns.fault(list(document)):
+            return [{name: column.get(label) for name, column in document.items()} for label in labels]
     if isinstance(document, dict) and columns.fault(list(document)):
         lists = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
         return lists[0] if len(lists) == 1 else None

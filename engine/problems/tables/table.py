@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from engine.errors import UserError
 
@@ -13,6 +13,7 @@ MOST_TITLE_ROWS = 50
 
 T = TypeVar("T")
 Row = dict[str, Any]
+Likelihood = Literal["unlikely", "possible", "likely"]
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ class Table:
     columns: dict[str, str]
     """By role."""
     unused: list[str]
-    has_semicolons: bool = False
+    decimal_commas: Likelihood = "unlikely"
+    """Programs write none, spreadsheets may, and those that write semicolons mostly do."""
 
     def converted(self, convert: Callable[[Row, int], T]) -> list[T]:
         """`convert` also gets the row's rank. Its `ValueError` is reported with the file and the row."""
@@ -76,7 +78,7 @@ def from_records(source: str, records: Iterable[tuple[int, Any]], columns: Colum
     """For formats in which each row names its own cells."""
     rows, used, names = [], dict[str, str](), dict[str, None]()
     layouts: dict[tuple[str, ...], dict[str, str]] = {}
-    for number, record in _limited(source, records):
+    for number, record in limited(source, records):
         if not isinstance(record, dict):
             raise UserError(f"{source}, row {number}: it is not an object with named fields")
         if all(map(is_blank, record.values())):
@@ -94,7 +96,7 @@ def from_records(source: str, records: Iterable[tuple[int, Any]], columns: Colum
 
 def from_grid(source: str, grid: Iterable[Sequence[Any]], columns: Columns) -> Table:
     """For formats with a header, which may have a title above it."""
-    lines = [line for line in _limited(source, enumerate(grid, 1)) if not all(map(is_blank, line[1]))]
+    lines = [line for line in limited(source, enumerate(grid, 1)) if not all(map(is_blank, line[1]))]
     if not lines:
         raise UserError(f"{source} has no rows")
     start = header_place([cells for _, cells in lines[:MOST_TITLE_ROWS]], columns)
@@ -102,6 +104,7 @@ def from_grid(source: str, grid: Iterable[Sequence[Any]], columns: Columns) -> T
     if fault := columns.fault(header):
         raise UserError(f"{source}, row {header_number}: {fault}")
     places, rows = columns.find(header), []
+    titles = {_folded(header[at]) for role, at in places.items() if len(role) > 1}
     width = max(place for place, name in enumerate(header) if not is_blank(name)) + 1
     for number, cells in lines[start + 1 :]:
         if not all(map(is_blank, cells[width:])):
@@ -109,12 +112,17 @@ def from_grid(source: str, grid: Iterable[Sequence[Any]], columns: Columns) -> T
                 f"{source}, row {number}: it has a cell beyond the header's {width} columns; "
                 "a cell that holds the separator has to be in quotes"
             )
+        row = {role: cells[at] for role, at in places.items() if at < len(cells)}
         # Files that were joined end to end repeat their header.
-        if cells != header:
-            rows.append((number, {role: cells[at] for role, at in places.items() if at < len(cells)}))
+        if not all(row.get(role) and _folded(row[role]) in titles for role in columns.required[::-1]):
+            rows.append((number, row))
+        elif columns.find(cells) != places:
+            raise UserError(
+                f"{source}, row {number}: it is a second header, with its columns in another order"
+            )
     names = [str(name).strip() for name in header]
     unused = [name for at, name in enumerate(names) if at not in places.values() and not is_blank(header[at])]
-    return _checked(Table(source, rows, {role: names[at] for role, at in places.items()}, unused))
+    return _checked(Table(source, rows, {role: names[at] for role, at in places.items()}, unused, "possible"))
 
 
 def header_place(top: Sequence[Sequence[Any]], columns: Columns) -> int:
@@ -136,6 +144,9 @@ def text_of(row: Row, role: str) -> str:
     cell = row.get(role)
     if is_blank(cell):
         return ""
+    if isinstance(cell, ValueError):
+        # A reader's complaint about a cell counts only if the cell is used.
+        raise cell
     if isinstance(cell, list | dict | bytes):
         raise ValueError(f"its {role} must be text, not a {type(cell).__name__}")
     text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
@@ -144,7 +155,7 @@ def text_of(row: Row, role: str) -> str:
     except UnicodeEncodeError as error:
         # JSON can spell one, and no tokenizer or database takes it.
         raise ValueError(f"its {role} holds half of a character") from error
-    return text.replace("\r\n", "\n").strip()
+    return text.replace("\r\n", "\n").replace("\u00a0", " ").strip()
 
 
 def too_large(source: str) -> UserError:
@@ -155,7 +166,7 @@ def too_long(source: str) -> UserError:
     return UserError(f"{source} has over {MOST_ROWS:,} rows, which is the most that finsd reads")
 
 
-def _limited(source: str, rows: Iterable[T]) -> Iterator[T]:
+def limited(source: str, rows: Iterable[T]) -> Iterator[T]:
     # A full spreadsheet, empty rows and all, is still within this.
     most = max(MOST_ROWS, 1 << 20)
     if len(taken := list(islice(rows, most + 1))) > most:

@@ -3,6 +3,7 @@
 import re
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from decimal import Decimal
@@ -10,6 +11,7 @@ from itertools import islice
 from typing import Any
 
 import openpyxl
+from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 from openpyxl.utils.escape import unescape
 
 from engine.errors import UserError
@@ -20,11 +22,17 @@ from engine.problems.tables.table import (
     Columns,
     Table,
     from_grid,
+    is_blank,
     too_large,
 )
 
 # In a number format these are printed as they stand, so a % among them does not scale.
 _LITERALS = re.compile(r'"[^"]*"|[\\_*].')
+
+_MERGED = re.compile(rb'<mergeCell ref="(\w+:\w+)"')
+_UNSAVED = re.compile(
+    rb'<c r="(\w+)"(?: s="\d+")?(?: t="n")?><f[^>]*+>(?:[^<]*+</f>)?(?:<v ?/>|<v></v>)?</c>'
+)
 
 
 def read(source: str, columns: Columns) -> Table:
@@ -38,7 +46,10 @@ def read(source: str, columns: Columns) -> Table:
             warnings.catch_warnings(action="ignore"),
             closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
         ):
-            return from_grid(source, _grid(_sheet(source, book, columns)), columns)
+            sheet = _sheet(source, book, columns)
+            with zipfile.ZipFile(path) as archive:
+                markup = archive.read(sheet._worksheet_path)
+            return from_grid(source, _completed(_grid(sheet), markup), columns)
     except UserError:
         raise
     except Exception as error:
@@ -67,6 +78,29 @@ def _grid(sheet: Any) -> Iterator[list[Any]]:
     # Some writers state a smaller size than the sheet has, and openpyxl would stop there.
     sheet.reset_dimensions()
     return ([_as_typed(cell) for cell in row] for row in sheet.iter_rows())
+
+
+def _completed(grid: Iterator[list[Any]], markup: bytes) -> Iterator[list[Any]]:
+    """Streaming, openpyxl shows a cell that is merged with the one above, or an unsaved formula, as empty."""
+    merged, unsaved = defaultdict(list), defaultdict(list)
+    for cells in _MERGED.findall(markup):
+        column, first, _, last = range_boundaries(cells.decode())
+        merged[first].append((column, last))
+    for name in _UNSAVED.findall(markup):
+        row, column = coordinate_to_tuple(name.decode())
+        complaint = (
+            f"{name.decode()} is a formula with no saved value; open the file in a spreadsheet and save it"
+        )
+        unsaved[row].append((column, ValueError(complaint)))
+    running: dict[Any, tuple[Any, Any]] = {}
+    for number, cells in enumerate(grid, 1):
+        above = [(column, value) for column, (last, value) in running.items() if number <= last]
+        # A row that is only the lower half of tall cells is still an empty one.
+        for column, value in (*unsaved.get(number, ()), *(() if all(map(is_blank, cells)) else above)):
+            cells += [None] * (column - len(cells))
+            cells[column - 1] = value
+        running |= {c: (last, cells[c - 1]) for c, last in merged.get(number, ()) if c and c <= len(cells)}
+        yield cells
 
 
 def _as_typed(cell: Any) -> Any:
