@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from engine.errors import UserError
 from engine.problems.problem import Problem
 from engine.problems.problem_files import USUAL_COLUMNS, Reading, problems_in
 from engine.problems.steps import Span
@@ -34,7 +35,12 @@ class Imported:
 def read_answers(path: Path, reading: Reading) -> list[Imported]:
     columns = Columns({**USUAL_COLUMNS, **_COLUMNS}, ("question", "answer", "output"), reading.columns)
     table = read_table(str(path), columns)
-    problems = problems_in(table, reading)
+    problems, keys = problems_in(table, reading), dict[str, str]()
+    for problem, (number, _) in zip(problems, table.rows, strict=True):
+        if keys.setdefault(problem.id, problem.key) != problem.key:
+            raise UserError(
+                f"{path}, row {number}: an earlier row gives the id {problem.id!r} to another problem"
+            )
     return table.converted(lambda row, rank: _answer_from(row, problems[rank - 1]))
 
 

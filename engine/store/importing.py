@@ -4,11 +4,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from engine.errors import UserError
 from engine.problems.answers import Imported, read_answers
 from engine.problems.grading import Grader, grade
 from engine.problems.marking import marked
-from engine.problems.problem import Problem
 from engine.problems.problem_files import Reading
 from engine.problems.wording import HEDGES
 from engine.store.editing import create_run, free_name
@@ -30,12 +28,7 @@ def import_answers(
 ) -> Run:
     """Answers with the same id are replicates."""
     answers = read_answers(path, reading or Reading())
-    problems: dict[str, Problem] = {}
-    for number, answer in enumerate(answers, 1):
-        if problems.setdefault(answer.problem.id, answer.problem).key != answer.problem.key:
-            raise UserError(
-                f"{path}, answer {number}: its id {answer.problem.id!r} is that of another problem"
-            )
+    problems = {answer.problem.id: answer.problem for answer in answers}
     marks = [
         marked(grader, HEDGES, a.problem, a.text, a.reasoning, a.answer_start, a.finished is not False)
         for a in answers

@@ -209,8 +209,8 @@ def test_an_imported_answer_is_graded_after_its_reasoning_and_an_unfinished_one_
 def test_a_broken_import_names_its_row_and_leaves_nothing(finsd, workspace, tmp_path):
     good = json.dumps({"id": 1, "question": "q", "answer": 1, "output": "1"})
     for bad, message in (
-        ('{"question": "q", "answer": 1}', "row 2: it has none of output"),
-        (good.replace('"q"', '"r"'), "row 2: an earlier row"),
+        ('{"question": "q", "answer": 1}', "row 3: it has no output"),
+        (good.replace('"q"', '"r"'), "row 3: an earlier row"),
     ):
         (tmp_path / "answers.jsonl").write_text(f"{good}\n\n{bad}\n")
         with pytest.raises(UserError, match=message):
