@@ -6,6 +6,7 @@ from engine.analysis.funnel import funnel
 from engine.store.workspace import Workspace
 
 _LENGTH_RATIO = 1.5
+_COLLAPSE_RATIO = 3
 _COMPLETION_DROP = 0.05
 _ONE_TOKEN_SHARE = 0.25
 
@@ -18,6 +19,8 @@ def epoch_alerts(workspace: Workspace, run_id: int, epoch: int) -> Iterator[tupl
     base, now = rows[0], rows[-1]
     if base["mean_tokens"] and (ratio := now["mean_tokens"] / base["mean_tokens"]) >= _LENGTH_RATIO:
         yield "length", f"answers are {ratio:.1f}× longer than at base"
+    if now["mean_tokens"] and (ratio := base["mean_tokens"] / now["mean_tokens"]) >= _COLLAPSE_RATIO:
+        yield "length", f"answers are {ratio:.1f}× shorter than at base"
     if round(base["completion_rate"] - now["completion_rate"], 9) >= _COMPLETION_DROP:
         yield (
             "completion",

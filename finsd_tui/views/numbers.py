@@ -20,8 +20,8 @@ def percent(rate: float | None) -> str:
 
 
 def points(difference: float) -> str:
-    """A difference of rates, in percentage points."""
-    return f"{100 * difference:+z.1f}"
+    """A difference of rates, in percentage points. Rounded twice, so that it reads alike however it was summed."""
+    return f"{round(100 * difference, 9):+z.1f}"
 
 
 def duration(seconds: float) -> str:

@@ -13,6 +13,8 @@ HEALTHY = {"mean_tokens": 100, "completion_rate": 0.95, "kl": 0.1}
     [
         ({"mean_tokens": 149, "completion_rate": 0.91}, []),
         ({"mean_tokens": 160}, ["answers are 1.6× longer than at base"]),
+        ({"mean_tokens": 40}, []),
+        ({"mean_tokens": 25}, ["answers are 4.0× shorter than at base"]),
         ({"completion_rate": 0.9}, ["completion fell from 95% to 90%"]),
     ],
 )
