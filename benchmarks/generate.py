@@ -77,6 +77,10 @@ def _vllm(base: Any, settings: Settings) -> Iterator[Any]:
     from engine.models.vllm.server import start_server
 
     os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")
+    if base.device == "cpu":
+        # There it would want nearly all of the machine's memory, and spend minutes compiling.
+        modest = {"vllm_args": "--gpu-memory-utilization 0.3 --enforce-eager"}
+        settings = settings.model_copy(update={"sampler": settings.sampler.model_copy(update=modest)})
     with tempfile.TemporaryDirectory() as folder:
         server = start_server(base, [settings], Path(folder), Path(folder, "vllm.log"))
         try:

@@ -39,6 +39,7 @@ def request_body(request: Request, model: str, context: int, openings: Sequence[
         "n": 1,
         "seed": request.seed,
         "stop_token_ids": sampling.stop_ids,
+        "ignore_eos": not sampling.stop_ids,
         "add_special_tokens": False,
         "return_token_ids": True,
         "stream": True,
