@@ -20,7 +20,7 @@ def percent(rate: float | None) -> str:
 
 
 def points(difference: float) -> str:
-    """A difference of rates, in percentage points. Rounded twice, so that it reads alike however it was summed."""
+    """A difference of rates, in percentage points. Rounded twice, so that float error decides no tie."""
     return f"{round(100 * difference, 9):+z.1f}"
 
 
