@@ -15,7 +15,7 @@ class Adapter:
     def __init__(self, base: BaseModel, name: str, settings: Settings) -> None:
         self.name, self._peft = name, base.add_adapter(name, settings.lora, settings.seed)
         self.config = self._peft.peft_config[name]
-        self.parameters = [p for key, p in self._peft.named_parameters() if name in key.split(".")]
+        self.parameters = list(base.adapter_parameters(name).values())
         self.policy = BASE
         """What samples for it: the base until it has changed, since a new adapter does nothing."""
 

@@ -105,10 +105,13 @@ class BaseModel:
         self._peft.eval()
         return self._peft
 
+    def adapter_parameters(self, name: str) -> dict[str, Any]:
+        return {key: p for key, p in self._peft.named_parameters() if name in key.split(".")}
+
     def save_adapter(self, name: str, folder: Path, weights_file: str = WEIGHTS_FILE) -> None:
         """In the layout that PEFT and vLLM load."""
         self._peft.peft_config[name].save_pretrained(folder)
-        its_own = {key: p.detach() for key, p in self._peft.named_parameters() if name in key.split(".")}
+        its_own = {key: p.detach() for key, p in self.adapter_parameters(name).items()}
         weights = get_peft_model_state_dict(self._peft, its_own, name, save_embedding_layers=False)
         save_file(weights, folder / weights_file, metadata={"format": "pt"})
 

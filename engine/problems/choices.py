@@ -22,9 +22,9 @@ def choices_of(row: Row, typed: Any) -> dict[str, str]:
         is_arc = all(isinstance(cell.get(name), list) for name in ("label", "text"))
         pairs = list(zip(cell["label"], cell["text"], strict=True) if is_arc else cell.items())
     elif isinstance(cell, list):
-        pairs = list(zip(ascii_uppercase, cell, strict=False)) if len(cell) <= len(ascii_uppercase) else []
-        if cell and not pairs:
+        if len(cell) > len(ascii_uppercase):
             raise ValueError(f"it has {len(cell)} choices, more than there are letters")
+        pairs = list(zip(ascii_uppercase, cell, strict=False))
     else:
         is_letter = isinstance(typed, str) and typed.upper() in row
         pairs = [(letter, row[letter]) for letter in LETTER_COLUMNS if is_letter and letter in row]

@@ -28,9 +28,9 @@ def as_letter(truth: str) -> str | None:
 
 def letter_in(reply: str) -> str | None:
     """None where the reply offers two."""
-    claim = _claim(reply)
-    chosen = _CHOSEN.match(claim)
     line, is_announced = final_line(reply)
+    claim = _claim(line, is_announced)
+    chosen = _CHOSEN.match(claim)
     if chosen is None and not is_announced:
         claim, chosen = line, _IN_PASSING.search(line)
         if chosen is None:
@@ -48,7 +48,7 @@ def opening_words(reply: str) -> str:
 
 def phrases_in(reply: str) -> list[str]:
     """The final answer whole, as "St. Louis" needs; then its first sentence; then that without remarks."""
-    claim = _claim(reply)
+    claim = _claim(*final_line(reply))
     first = next(iter(sentences(claim)), "")
     return [
         phrase
@@ -62,7 +62,6 @@ def comparable(text: str) -> str:
     return "".join(_ARTICLE.sub("", plain(text).casefold().strip(_EDGES)).split())
 
 
-def _claim(reply: str) -> str:
-    line, is_announced = final_line(reply)
+def _claim(line: str, is_announced: bool) -> str:
     lead = None if is_announced else _COPULA.match(line)
     return line[lead.end() if lead else 0 :].strip(" :'")
